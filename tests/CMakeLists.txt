@@ -1,0 +1,84 @@
+# Each tests/<folder>/ that holds *_test.cpp files is one Catch2 executable, <folder>_test. It may also hold:
+#
+#   programs/*.cpp  standalone programs, which its tests start with run_program() of support/process.hpp
+#   variants.txt    further builds of the folder, tests and programs alike, as <folder>_<variant>_test. Any of: O0, O2,
+#                   and lto (-O2 with link-time optimisation across the library's sources too)
+
+weft_require_package(Catch2 catch2)
+
+set(flags_default -O1 -g1) # The cheapest to compile that still inlines.
+set(flags_O0 -O0 -g1)
+set(flags_O2 -O2 -g1)
+set(flags_lto -O2 -g1)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$")
+add_library(test_support STATIC ${support_sources})
+target_compile_options(test_support PRIVATE ${flags_O0})
+target_compile_definitions(test_support PUBLIC WEFT_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+target_link_libraries(test_support PUBLIC weft_internals Catch2::Catch2)
+
+weft_add_library(weft_lto STATIC EXCLUDE_FROM_ALL)
+target_compile_options(weft_lto PRIVATE ${flags_lto})
+set_target_properties(weft_lto PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON EXPORT_COMPILE_COMMANDS OFF)
+
+function(add_variant_executable target variant)
+  add_executable(${target} ${ARGN})
+  target_compile_options(${target} PRIVATE ${flags_${variant}})
+  target_link_libraries(${target} PRIVATE weft_internals $<IF:$<STREQUAL:${variant},lto>,weft_lto,weft>)
+  if(variant STREQUAL "lto")
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  endif()
+  if(NOT variant STREQUAL "default")
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # The linter reads each file once.
+  endif()
+endfunction()
+
+function(add_test_folder folder name variant)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_variant_executable(${name}_test ${variant} ${sources})
+  target_link_libraries(${name}_test PRIVATE test_support)
+  if(variant STREQUAL "default")
+    target_precompile_headers(${name}_test REUSE_FROM test_pch)
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+
+  file(GLOB programs CONFIGURE_DEPENDS ${folder}/programs/*.cpp)
+  foreach(source IN LISTS programs)
+    cmake_path(GET source STEM program)
+    add_variant_executable(${name}_${program} ${variant} ${source})
+    set_target_properties(${name}_${program} PROPERTIES
+      OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY ${name}_test.programs)
+    add_dependencies(${name}_test ${name}_${program})
+  endforeach()
+endfunction()
+
+# Owns the precompiled header. It has the tests' flags but does not wait for the library.
+file(CONFIGURE OUTPUT pch.cpp CONTENT "")
+add_library(test_pch OBJECT ${CMAKE_CURRENT_BINARY_DIR}/pch.cpp)
+target_compile_options(test_pch PRIVATE ${flags_default} $<TARGET_PROPERTY:weft,INTERFACE_COMPILE_OPTIONS>)
+target_link_libraries(test_pch PRIVATE test_support Threads::Threads)
+target_precompile_headers(test_pch PRIVATE
+  support/catch.hpp <algorithm> <atomic> <chrono> <functional> <map> <memory> <mutex> <optional> <random> <span>
+  <sstream> <thread> <unordered_map> <vector>)
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  add_test_folder(${folder} ${folder} default)
+
+  file(GLOB variants_file CONFIGURE_DEPENDS ${folder}/variants.txt)
+  if(variants_file)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${variants_file})
+    file(READ ${variants_file} variants)
+    string(REGEX MATCHALL "[^ \t\r\n]+" variants "${variants}")
+    foreach(variant IN LISTS variants)
+      if(NOT DEFINED flags_${variant})
+        message(FATAL_ERROR "${variants_file} names '${variant}'; the variants are O0, O2 and lto.")
+      endif()
+      add_test_folder(${folder} ${folder}_${variant} ${variant})
+    endforeach()
+  endif()
+endforeach()
