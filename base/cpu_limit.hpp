@@ -1,0 +1,37 @@
+// How many CPUs the process may use, by its affinity and its cgroup's quota.
+//
+// The constructor finds the files that can hold a quota: the cgroup's own and those of each visible ancestor. The
+// queries read them afresh with system calls alone, taking no lock and allocating nothing, because the monitor thread
+// asks while another thread may be stopped inside malloc. So a changed quota is seen; a move to another cgroup is not.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::base {
+
+class CpuLimit {
+ public:
+  // `root` is the folder that holds /proc and the cgroup mounts.
+  explicit CpuLimit(const std::string& root = "/");
+
+  // min(affinity, max(2, quota)), and at most kMaxProcs. Two Ps let a small quota be spent in bursts.
+  [[nodiscard]] int default_procs() const noexcept;
+
+  // The tightest quota, in CPUs rounded up. A file that is unreadable or garbled sets none.
+  [[nodiscard]] std::optional<int> quota() const noexcept;
+
+  // The number of CPUs that the main thread may run on.
+  [[nodiscard]] static int affinity() noexcept;
+
+ private:
+  struct QuotaFiles {
+    std::string quota;
+    std::string period;  // empty in cgroup v2, where the period follows the quota in one file
+  };
+
+  std::vector<QuotaFiles> files_;
+};
+
+}  // namespace weft::base
