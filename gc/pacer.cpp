@@ -123,7 +123,7 @@ double Pacer::assist_ratio(std::size_t heap_at_start, std::size_t heap_now, std:
   const double start = real(heap_at_start);
   const double now = real(heap_now);
   const double most_work = start + roots_;
-  const double expected = std::max(real(expected_work()), has_cycled_ ? 0 : most_work / 2);
+  const double expected = std::max(real(expected_work()), has_cycled_ ? 0 : most_work);
 
   // A large object can carry the heap past its goal before the cycle starts; the work still has to be spread.
   const double late_runway = std::min(real(goal_ - trigger_) / 2, heap_limit_ - start);
@@ -143,8 +143,10 @@ double Pacer::assist_ratio(std::size_t heap_at_start, std::size_t heap_now, std:
 void CpuLimiter::update(std::int64_t gc_ns, std::int64_t total_ns, int procs) {
   const std::int64_t capacity_ns = std::int64_t{1'000'000'000} * std::max(procs, 1);
   const std::int64_t others_ns = std::max<std::int64_t>(total_ns - gc_ns, 0);
-  fill_ns_ = std::clamp<std::int64_t>(fill_ns_ + gc_ns - others_ns, 0, capacity_ns);
-  limiting_ = fill_ns_ == capacity_ns;
+  // The fill may pass the capacity a little. Were that excess dropped, the collector would gain it each time limiting
+  // switched on, and settle well above half.
+  fill_ns_ = std::clamp<std::int64_t>(fill_ns_ + gc_ns - others_ns, 0, capacity_ns + capacity_ns / 4);
+  limiting_ = fill_ns_ >= capacity_ns;
 }
 
 }  // namespace weft::gc
