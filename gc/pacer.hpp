@@ -83,7 +83,7 @@ class Pacer {
   std::size_t scan_work_ = 0;
   bool has_cycled_ = false;
 
-  std::array<double, 5> needs_{};  // the runways that recent cycles would have needed, newest first
+  std::array<double, 6> needs_{};  // the runways that recent cycles would have needed, newest first
   bool has_needs_ = false;
 
   std::size_t goal_ = 0;

@@ -69,7 +69,7 @@ TEST_CASE_METHOD(Simulation, "a step in the allocation rate is learnt in one cyc
   CHECK(run().assisted < 0.01);
   settle();
   program.alloc_rate /= 3;
-  CHECK(run(5).trigger == Approx(before.trigger).epsilon(0.01));
+  CHECK(run(6).trigger == Approx(before.trigger).epsilon(0.01));
 }
 
 TEST_CASE_METHOD(Simulation, "a lone burst is forgotten, and recurring ones are provided for") {
