@@ -1,0 +1,117 @@
+#include "base/signal/interrupt.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+
+#include "base/signal/chained_handler.hpp"
+#include "base/signal/handler.hpp"
+#include "base/signal/pending_call.hpp"
+#include "base/signal/shared_stub.hpp"
+
+namespace weft::base {
+namespace {
+
+ChainedHandler handler;  // Its address marks the runtime's signals.
+std::atomic<InterruptHook> interrupt_hook = nullptr;
+std::atomic<InterruptHook> freeze_hook = nullptr;
+
+// The kernel carries 48 bytes of a siginfo, of which sigqueue's fields take 32.
+constexpr std::size_t kSightingOffset = 32;
+static_assert(kSightingOffset + sizeof(Sighting) <= 48);
+
+class ErrnoKeeper {
+ public:
+  ErrnoKeeper() = default;
+  ~ErrnoKeeper() { errno = value_; }
+  ErrnoKeeper(const ErrnoKeeper&) = delete;
+  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
+
+ private:
+  int value_ = errno;
+};
+
+// Gives a signal from another source to the host's handler. It interrupts a call as that handler would have.
+bool forward_to_host(siginfo_t* info, ucontext_t& context) {
+  if (!has_handler(handler.host_action())) return false;
+  if (machine::is_fresh_result(context)) machine::settle(context);
+  if ((handler.host_action().sa_flags & SA_RESTART) == 0) cancel_restart(context);
+  return handler.forward(info, &context);
+}
+
+void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
+  const ErrnoKeeper errno_keeper;
+  ucontext_t& context = *static_cast<ucontext_t*>(frame);
+  if (observe_stub_probe(context)) return;
+
+  Sighting sighting;
+  if (info->si_code == SI_QUEUE && info->si_value.sival_ptr == &handler) {
+    std::memcpy(static_cast<void*>(&sighting), reinterpret_cast<char*>(info) + kSightingOffset, sizeof sighting);
+  } else if (forward_to_host(info, context)) {
+    return;
+  }
+  // A signal that the host would have ignored is treated as the runtime's, so it too cuts nothing short.
+  escape_if_in_unmasked_call(context);
+
+  PendingCall call(context, sighting);
+  Interruption interruption(context, call);
+  do {
+    if (const InterruptHook hook = freeze_hook) hook(interruption);
+    if (const InterruptHook hook = interrupt_hook) hook(interruption);
+  } while (!call.leave_to_kernel() && call.resume(0));
+}
+
+}  // namespace
+
+bool Interruption::in_call() const { return call_.pending(); }
+
+void Interruption::finish_call() {
+  // SIGURG stays blocked unless the host has a use for it.
+  const SignalSet held = has_handler(handler.host_action()) ? 0 : signal_bit(SIGURG);
+  while (call_.pending()) {
+    const InterruptHook hook = call_.resume(held) ? freeze_hook.load() : nullptr;
+    if (hook != nullptr) hook(*this);
+  }
+}
+
+void ensure_handler() {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (handler.install(SIGURG, handle_signal)) learn_shared_stub();
+}
+
+void install_interrupt_handler(InterruptHook on_interrupt) {
+  interrupt_hook = on_interrupt;
+  ensure_handler();
+}
+
+void set_freeze_hook(InterruptHook hook) { freeze_hook = hook; }
+
+void send_interrupt(pid_t tid, const Sighting& sighting) {
+  const ErrnoKeeper errno_keeper;
+  siginfo_t info{};
+  info.si_signo = SIGURG;
+  info.si_code = SI_QUEUE;
+  info.si_pid = getpid();
+  info.si_value.sival_ptr = &handler;
+  std::memcpy(reinterpret_cast<char*>(&info) + kSightingOffset, &sighting, sizeof sighting);
+  syscall(SYS_rt_tgsigqueueinfo, info.si_pid, tid, SIGURG, &info);
+}
+
+void interrupt_thread(pid_t tid) {
+  const ErrnoKeeper errno_keeper;
+  const std::optional<SleepingCall> sleeping = read_sleeping_call(tid);
+  if (!sleeping) {
+    send_interrupt(tid, {});
+  } else if (!sleeping->waits_for(SIGURG)) {
+    send_interrupt(tid, Sighting(*sleeping));
+  }
+}
+
+void interrupt_running_thread(pid_t tid) { send_interrupt(tid, {}); }
+
+}  // namespace weft::base
