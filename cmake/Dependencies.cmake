@@ -1,7 +1,22 @@
 # Finds what the library links to. The installed package reads this file too: users of a static weft link the same.
 
-function(weft_missing what package)
-  message(FATAL_ERROR "weft needs ${what}, which was not found. On Debian or Ubuntu: sudo apt install ${package}")
+function(weft_missing name package)
+  set_property(GLOBAL APPEND PROPERTY WEFT_MISSING_NAMES ${name})
+  set_property(GLOBAL APPEND PROPERTY WEFT_MISSING_PACKAGES ${package})
+endfunction()
+
+# Sets `result` to one message for all that was found missing since the last call, or to "".
+function(weft_describe_missing result)
+  get_property(names GLOBAL PROPERTY WEFT_MISSING_NAMES)
+  get_property(packages GLOBAL PROPERTY WEFT_MISSING_PACKAGES)
+  set_property(GLOBAL PROPERTY WEFT_MISSING_NAMES "")
+  set_property(GLOBAL PROPERTY WEFT_MISSING_PACKAGES "")
+  set(${result} "" PARENT_SCOPE)
+  if(names)
+    list(JOIN names ", " names)
+    list(JOIN packages " " packages)
+    set(${result} "weft cannot find: ${names}. On Debian or Ubuntu:\n  sudo apt install ${packages}\n" PARENT_SCOPE)
+  endif()
 endfunction()
 
 # For a dependency that CMake can find by name. Further arguments go to find_package.
@@ -18,21 +33,17 @@ function(weft_require_files name package)
   if(TARGET weft::${name})
     return()
   endif()
-  add_library(weft::${name} INTERFACE IMPORTED)
-
   find_path(WEFT_${name}_INCLUDE_DIR ${arg_HEADER})
-  if(NOT WEFT_${name}_INCLUDE_DIR)
-    weft_missing(<${arg_HEADER}> ${package})
-  endif()
-  target_include_directories(weft::${name} INTERFACE ${WEFT_${name}_INCLUDE_DIR})
-
   if(arg_LIBRARY)
     find_library(WEFT_${name}_LIBRARY NAMES ${arg_LIBRARY})
-    if(NOT WEFT_${name}_LIBRARY)
-      weft_missing("the library ${name}" ${package})
-    endif()
-    target_link_libraries(weft::${name} INTERFACE ${WEFT_${name}_LIBRARY})
   endif()
+  if(NOT WEFT_${name}_INCLUDE_DIR OR (arg_LIBRARY AND NOT WEFT_${name}_LIBRARY))
+    weft_missing(${name} ${package})
+    return()
+  endif()
+  add_library(weft::${name} INTERFACE IMPORTED)
+  target_include_directories(weft::${name} INTERFACE ${WEFT_${name}_INCLUDE_DIR})
+  target_link_libraries(weft::${name} INTERFACE ${WEFT_${name}_LIBRARY})
 endfunction()
 
 weft_require_package(Threads libc6-dev)

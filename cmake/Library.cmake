@@ -10,10 +10,6 @@ foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*.S)
   list(APPEND WEFT_SOURCES ${sources})
 endforeach()
-if(NOT WEFT_SOURCES)
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  set(WEFT_SOURCES ${PROJECT_BINARY_DIR}/empty.cpp)
-endif()
 
 # What code that includes weft's internal headers needs: the library itself, and its tests.
 add_library(weft_internals INTERFACE)

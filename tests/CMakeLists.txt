@@ -11,12 +11,20 @@ set(flags_O0 -O0 -g1)
 set(flags_O2 -O2 -g1)
 set(flags_lto -O2 -g1)
 
+add_library(test_process STATIC support/files.cpp support/process.cpp) # The benchmarks' runner uses these too.
+target_compile_options(test_process PRIVATE ${flags_O0})
+target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_process PRIVATE Threads::Threads)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$")
+list(FILTER support_sources EXCLUDE REGEX "(_test|/files|/process)\\.cpp$")
 add_library(test_support STATIC ${support_sources})
 target_compile_options(test_support PRIVATE ${flags_O0})
 target_compile_definitions(test_support PUBLIC WEFT_CATCH_VERSION=${Catch2_VERSION_MAJOR})
-target_link_libraries(test_support PUBLIC weft_internals Catch2::Catch2)
+target_link_libraries(test_support PUBLIC test_process weft_internals Catch2::Catch2)
+set_property(SOURCE support/project.cpp PROPERTY COMPILE_DEFINITIONS
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+  CMAKE="${CMAKE_COMMAND}" COMPILER="${CMAKE_CXX_COMPILER}" PREFIX_PATH="$<JOIN:${CMAKE_PREFIX_PATH},:>")
 
 weft_add_library(weft_lto STATIC EXCLUDE_FROM_ALL)
 target_compile_options(weft_lto PRIVATE ${flags_lto})

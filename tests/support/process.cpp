@@ -8,10 +8,11 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <future>
-#include <sstream>
+#include <ostream>
 #include <system_error>
+
+#include "tests/support/files.hpp"
 
 namespace weft::test {
 namespace {
@@ -29,11 +30,7 @@ class Capture {
 
   [[nodiscard]] int fd() const { return fd_; }
 
-  [[nodiscard]] std::string text() const {
-    std::ostringstream text;
-    text << std::ifstream("/proc/self/fd/" + std::to_string(fd_)).rdbuf();
-    return text.str();
-  }
+  [[nodiscard]] std::string text() const { return read_file("/proc/self/fd/" + std::to_string(fd_)); }
 
  private:
   int fd_;

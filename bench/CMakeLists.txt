@@ -1,0 +1,29 @@
+#   weft/     the workloads on weft: weft_bench NAME [SIZE]
+#   peers/    the same work on Go, which ./dev bench builds, and on Boehm GC
+#   harness/  what the C++ workloads share
+#   compare/  runs them all in turn and sets their figures beside the targets
+
+weft_require_package(CLI11 libcli11-dev)
+
+add_library(bench_harness STATIC harness/harness.cpp)
+target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench_harness PRIVATE fmt::fmt)
+
+file(GLOB sources CONFIGURE_DEPENDS compare/*.cpp)
+add_executable(compare ${sources})
+target_compile_options(compare PRIVATE -O0 -g1) # It only waits for others.
+target_link_libraries(compare PRIVATE test_process CLI11::CLI11 fmt::fmt)
+
+add_custom_target(benchmarks)
+add_dependencies(benchmarks compare)
+
+find_library(BOEHM_LIBRARY gc)
+find_path(BOEHM_INCLUDE_DIR gc/gc.h)
+if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
+  add_executable(boehm_peer peers/boehm/heap.cpp)
+  target_include_directories(boehm_peer SYSTEM PRIVATE ${BOEHM_INCLUDE_DIR})
+  target_link_libraries(boehm_peer PRIVATE bench_harness ${BOEHM_LIBRARY} Threads::Threads)
+  add_dependencies(benchmarks boehm_peer)
+endif()
+
+add_dependencies(bench_test benchmarks)

@@ -1,0 +1,20 @@
+// Medians, spreads and ratios, beside the targets.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "bench/compare/measure.hpp"
+
+namespace bench {
+
+using Row = std::array<std::string, 8>;
+
+// A heading, then a row for each figure and peer.
+std::vector<Row> tabulate(const std::vector<Figure>& figures);
+
+// A Markdown table, padded so that it also reads well on a terminal.
+std::string render(const std::vector<Row>& rows);
+
+}  // namespace bench

@@ -1,0 +1,53 @@
+// The speed targets, in the order in which the workloads run.
+#pragma once
+
+#include <string_view>
+
+namespace bench {
+
+// Each bound is on medians, and is 0 where there is none.
+struct Target {
+  std::string_view figure;
+  double go = 0;       // Go's figure over weft's is at least this.
+  double boehm = 0;    // Likewise for Boehm GC with parallel marking.
+  double at_most = 0;  // weft's own figure is at most this.
+
+  [[nodiscard]] constexpr std::string_view workload() const { return figure.substr(0, figure.find('.')); }
+};
+
+inline constexpr Target kTargets[] = {
+    {.figure = "spawn.time", .go = 3},
+    {.figure = "skynet.time", .go = 3},
+    {.figure = "yield.time", .go = 3},
+    {.figure = "pingpong.time", .go = 3},
+    {.figure = "ring.time", .go = 3},
+    {.figure = "pipeline.time", .go = 2},
+    {.figure = "mpmc.time", .go = 2},
+    {.figure = "select.time", .go = 2},
+    {.figure = "mutex.time", .go = 2},
+    {.figure = "timeout.time", .go = 2},
+    {.figure = "pull.time", .go = 3},
+    {.figure = "echo.time", .go = 1.3},
+    {.figure = "parked.time", .go = 1},
+    {.figure = "parked.gc", .go = 4},
+    {.figure = "parked.memory", .at_most = 5000},
+    {.figure = "trees.time", .go = 3, .boehm = 2},
+    {.figure = "trees.assist_cpu", .go = 2},
+    {.figure = "trees.pause_p99", .go = 2},
+    {.figure = "trees.peak_rss", .go = 1},
+    {.figure = "window.time", .go = 2},
+    {.figure = "window.worst", .go = 2},
+    {.figure = "window.pause_p99", .go = 2},
+    {.figure = "window.peak_rss", .go = 1},
+    {.figure = "cache.time", .go = 2, .boehm = 2},
+    {.figure = "cache.p99_9", .go = 2},
+    {.figure = "cache.p99_99", .go = 2},
+    {.figure = "cache.assist_cpu", .go = 2},
+    {.figure = "cache.pause_p99", .go = 2},
+    {.figure = "cache.peak_rss", .go = 1},
+    {.figure = "leaks.time", .go = 4},
+    {.figure = "chain.time", .go = 50},
+    {.figure = "chain.pauses", .at_most = 3},
+};
+
+}  // namespace bench

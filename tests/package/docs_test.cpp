@@ -1,0 +1,80 @@
+// Every ```cpp block of the manual is built on the installed package: linked if it has a main, otherwise compiled.
+#include <fmt/core.h>
+
+#include <sstream>
+#include <stdexcept>
+
+#include "tests/package/cmake.hpp"
+#include "tests/support/files.hpp"
+
+namespace weft::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each block starts with a #line, so that the compiler's errors name the page.
+std::vector<std::string> cpp_blocks(const fs::path& page) {
+  std::vector<std::string> blocks;
+  std::istringstream text(read_file(page));
+  bool inside = false;
+  int number = 1;
+  for (std::string line; std::getline(text, line); ++number) {
+    std::string word;
+    std::istringstream(line) >> word;
+    if (inside) {
+      inside = word != "```";
+      if (inside) blocks.back() += line + '\n';
+    } else if (word == "```cpp" || word == "```c++") {
+      inside = true;
+      blocks.push_back(fmt::format("#line {} \"{}\"\n", number + 1, page.string()));
+    }
+  }
+  if (inside) throw std::runtime_error(page.string() + " ends inside a block");
+  return blocks;
+}
+
+ProcessResult build_blocks(const std::vector<fs::path>& pages) {
+  const TempDir root;
+  std::string lists = R"(
+    cmake_minimum_required(VERSION 3.25)
+    project(manual CXX)
+    find_package(weft REQUIRED)
+    link_libraries(weft::weft)
+    add_compile_options(-Wall -Wextra -Werror)
+  )";
+  int count = 0;
+  for (const fs::path& page : pages) {
+    for (const std::string& block : cpp_blocks(page)) {
+      const std::string name = fmt::format("block{}", ++count);
+      root.write(name + ".cpp", block);
+      lists += block.find("int main(") != std::string::npos ? fmt::format("add_executable({0} {0}.cpp)\n", name)
+                                                            : fmt::format("add_library({0} OBJECT {0}.cpp)\n", name);
+    }
+  }
+  root.write("CMakeLists.txt", lists);
+  require_ok(cmake({"-S", root.path(), "-B", root.path() / "build", install_under(root.path())}));
+  return cmake({"--build", root.path() / "build", "--parallel", "2"});
+}
+
+}  // namespace
+
+TEST_CASE("the C++ in the README and the manual builds") {
+  std::vector<fs::path> pages;
+  for (const fs::path& folder : {project().source_dir, project().source_dir / "docs"}) {
+    if (!fs::exists(folder)) continue;
+    for (const fs::directory_entry& page : fs::directory_iterator(folder)) {
+      if (page.path().extension() == ".md") pages.push_back(page);
+    }
+  }
+  require_ok(build_blocks(pages));
+}
+
+TEST_CASE("a block that does not build is named by page and line") {
+  const TempDir docs;
+  const ProcessResult result =
+      build_blocks({docs.write("page.md", "```sh\nls\n```\n- A list:\n  ```cpp\n  int main() { oops; }\n  ```\n")});
+  CHECK_FALSE(result.ok());
+  CHECK_THAT(result.out + result.err, Catch::Matchers::ContainsSubstring("page.md:6:"));
+}
+
+}  // namespace weft::test
