@@ -53,5 +53,6 @@ weft_require_package(ZLIB zlib1g-dev)
 # The archive comes first, so that a goroutine switch is a direct call.
 weft_require_files(boost_context libboost-context-dev
   HEADER boost/context/detail/fcontext.hpp LIBRARY libboost_context.a boost_context)
+weft_require_files(dw libdw-dev HEADER elfutils/libdwfl.h LIBRARY dw)
 
-set(WEFT_LINKED_DEPENDENCIES weft::boost_context mimalloc fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set(WEFT_LINKED_DEPENDENCIES weft::boost_context weft::dw mimalloc fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 # Each tests/<folder>/ that holds *_test.cpp files is one Catch2 executable, <folder>_test. It may also hold:
 #
 #   programs/*.cpp  standalone programs, which its tests start with run_program() of support/process.hpp
+#   targets.cmake   anything else that its tests need built
 #   variants.txt    further builds of the folder, tests and programs alike, as <folder>_<variant>_test. Any of: O0, O2,
 #                   and lto (-O2 with link-time optimisation across the library's sources too)
 
@@ -76,6 +77,7 @@ list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   add_test_folder(${folder} ${folder} default)
+  include(${folder}/targets.cmake OPTIONAL)
 
   file(GLOB variants_file CONFIGURE_DEPENDS ${folder}/variants.txt)
   if(variants_file)

@@ -1,0 +1,16 @@
+// Tells users' frames from weft's and the system's.
+#pragma once
+
+#include <string_view>
+
+#include "base/symbols.hpp"
+
+namespace weft::base {
+
+// Whether `path` names the C or C++ library, or a part of them.
+bool is_system_library(std::string_view path);
+
+// `object_path` is the executable or library that holds the frame's code.
+Origin origin_of(const Frame& frame, std::string_view object_path);
+
+}  // namespace weft::base

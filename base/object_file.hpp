@@ -1,0 +1,45 @@
+#pragma once
+
+#include <elfutils/libdwfl.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/dwarf.hpp"
+#include "base/symbols.hpp"
+
+namespace weft::base {
+
+// The symbols and debug information of the executable or of a loaded library. Not thread-safe.
+class ObjectFile {
+ public:
+  // Null if `pc` is in no loaded file's code.
+  static std::unique_ptr<ObjectFile> containing(std::uintptr_t pc);
+
+  struct Loaded;
+  explicit ObjectFile(const Loaded& loaded);
+
+  [[nodiscard]] const Mapping& mapping() const { return mapping_; }
+  Symbol describe(std::uintptr_t pc);
+
+ private:
+  struct Function {
+    std::uintptr_t start;
+    std::size_t size;
+    const char* name;
+  };
+
+  void read_symbol_table(Dwfl_Module* module);
+  [[nodiscard]] const Function* function_at(std::uintptr_t pc) const;
+
+  Mapping mapping_;
+  std::uintptr_t load_bias_;
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, &dwfl_end};
+  std::vector<Function> functions_;  // By address.
+  std::optional<DebugInfo> debug_info_;
+  Dwarf_Addr debug_bias_ = 0;
+};
+
+}  // namespace weft::base

@@ -1,0 +1,111 @@
+#include "base/symbols.hpp"
+
+#include <fmt/format.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <future>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/object_file.hpp"
+#include "base/watchdog.hpp"
+
+namespace weft::base {
+namespace {
+
+// Long enough to read a large compilation unit from a cold disk.
+constexpr std::chrono::seconds kPatienceWhileDying{5};
+
+class SymbolCache {
+ public:
+  // Never destroyed: a crash or a report may come during exit.
+  static SymbolCache& instance() {
+    static auto* const cache = new SymbolCache;
+    return *cache;
+  }
+
+  const Symbol* find(std::uintptr_t pc) {
+    const std::lock_guard lock(symbols_mutex_);
+    return find_locked(pc);
+  }
+
+  const Symbol* find_without_waiting(std::uintptr_t pc) {
+    const std::unique_lock lock(symbols_mutex_, std::try_to_lock);
+    return lock ? find_locked(pc) : nullptr;
+  }
+
+  // libdw has frames of 150 KB, more than a goroutine or a signal handler can spare, so it gets a thread of its own.
+  void load(Pcs pcs) {
+    if (std::ranges::all_of(pcs, [this](std::uintptr_t pc) { return find(pc) != nullptr; })) return;
+    std::async(std::launch::async, [this, pcs] {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);  // The host's signals belong on the host's threads.
+      read(pcs);
+    }).get();
+  }
+
+ private:
+  const Symbol* find_locked(std::uintptr_t pc) const {
+    const auto entry = symbols_.find(pc);
+    return entry == symbols_.end() ? nullptr : &entry->second;
+  }
+
+  void read(Pcs pcs) {
+    const std::lock_guard files_lock(files_mutex_);
+    for (const std::uintptr_t pc : pcs) {
+      if (find(pc) != nullptr) continue;
+      Symbol symbol = describe(pc);
+      const std::lock_guard lock(symbols_mutex_);
+      symbols_.emplace(pc, std::move(symbol));
+    }
+  }
+
+  Symbol describe(std::uintptr_t pc) {
+    for (const auto& file : files_) {
+      if (file->mapping().start <= pc && pc < file->mapping().limit) return file->describe(pc);
+    }
+    if (auto file = ObjectFile::containing(pc)) return files_.emplace_back(std::move(file))->describe(pc);
+    return {.frames = {SourceFrame{{fmt::format("{:#x}", pc), "", 0}}}};
+  }
+
+  std::mutex files_mutex_;  // Taken first.
+  std::vector<std::unique_ptr<ObjectFile>> files_;
+  std::mutex symbols_mutex_;
+  std::unordered_map<std::uintptr_t, Symbol> symbols_;
+};
+
+}  // namespace
+
+const Symbol& symbolize(std::uintptr_t pc) {
+  SymbolCache& cache = SymbolCache::instance();
+  if (const Symbol* symbol = cache.find(pc)) return *symbol;
+  cache.load({&pc, 1});
+  return *cache.find(pc);
+}
+
+void preload_symbols(Pcs pcs) { SymbolCache::instance().load(pcs); }
+
+const Symbol* symbolize_while_dying(std::uintptr_t pc) {
+  // Even instance() may allocate, so the cache is reached only once a guarded lookup has come back.
+  static std::atomic<SymbolCache*> cache = nullptr;
+  static std::atomic<bool> failed = false;
+  if (SymbolCache* known = cache.load()) {
+    if (const Symbol* symbol = known->find_without_waiting(pc)) return symbol;
+  }
+  if (failed.load()) return nullptr;
+
+  const Symbol* symbol = nullptr;
+  auto look_up = [&] {
+    symbol = &symbolize(pc);
+    cache.store(&SymbolCache::instance());
+  };
+  if (!run_under_watchdog(kPatienceWhileDying, look_up)) failed.store(true);
+  return symbol;
+}
+
+}  // namespace weft::base
