@@ -44,7 +44,7 @@ struct Layout {
 };
 
 Layout measure_layout() {
-  alignas(kStackAlignment) std::array<std::byte, 256> stack;  // NOLINT(*-member-init): only what Boost writes is read.
+  alignas(kStackAlignment) std::array<std::byte, 256> stack;  // Only what Boost writes is read.
   std::byte* top = stack.data() + stack.size();
   const auto* context = static_cast<std::byte*>(fcontext::make_fcontext(top, stack.size(), weft_context_entry));
   const std::byte* registers = top - kRegistersSize;

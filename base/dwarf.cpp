@@ -118,32 +118,22 @@ int start_line_of(Dwarf_Die function) {
   return static_cast<int>(line.value_or(0));
 }
 
-}  // namespace
-
-void DebugInfo::RangeIndex::add(Dwarf_Die entry) {
+// Several units may describe one inline function. The index keeps the first, as the linker did.
+void add_ranges(AddressIndex<Dwarf_Die>& index, Dwarf_Die entry) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
   for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &start, &end)) > 0;) {
-    if (start != 0 && start < end) ranges_.push_back({start, end, entry});  // Code that the linker dropped is at 0.
+    if (start != 0) index.add(start, end, entry);  // Code that the linker dropped is at 0.
   }
 }
 
-// Several units may describe one inline function. The linker keeps the first one's code.
-void DebugInfo::RangeIndex::sort() {
-  std::ranges::stable_sort(ranges_, {}, &Range::start);
-  ranges_.erase(std::ranges::unique(ranges_, {}, &Range::start).begin(), ranges_.end());
-}
-
-Dwarf_Die* DebugInfo::RangeIndex::find(Dwarf_Addr address) {
-  const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::start);
-  return after != ranges_.begin() && address < after[-1].end ? &after[-1].entry : nullptr;
-}
+}  // namespace
 
 DebugInfo::DebugInfo(Dwarf* dwarf) {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die entry;
-  while (dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &entry, nullptr) == 0) units_.add(entry);
+  while (dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &entry, nullptr) == 0) add_ranges(units_, entry);
   units_.sort();
 }
 
@@ -168,17 +158,17 @@ std::vector<SourceFrame> DebugInfo::frames_at(Dwarf_Addr address) {
   return frames;
 }
 
-void DebugInfo::add_functions(RangeIndex& index, Dwarf_Die scope, Search search) {
+void DebugInfo::add_functions(AddressIndex<Dwarf_Die>& index, Dwarf_Die scope, Search search) {
   for_each_child(scope, [&](Dwarf_Die child) {
     const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram) index.add(child);
+    if (tag == DW_TAG_subprogram) add_ranges(index, child);
     const bool may_nest = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || is_class(tag);
     if (tag == DW_TAG_namespace || (may_nest && search == Search::kEverywhere)) add_functions(index, child, search);
     return true;
   });
 }
 
-Dwarf_Die* DebugInfo::function_at(Dwarf_Die unit, Dwarf_Addr address) {
+const Dwarf_Die* DebugInfo::function_at(Dwarf_Die unit, Dwarf_Addr address) {
   Functions& functions = functions_[unit.addr];
   while (functions.index.find(address) == nullptr && functions.searched != Search::kEverywhere) {
     functions.searched = functions.searched == Search::kNone ? Search::kNamespaces : Search::kEverywhere;

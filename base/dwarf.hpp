@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/address_index.hpp"
 #include "base/symbols.hpp"
 
 namespace weft::base {
@@ -23,35 +24,19 @@ class DebugInfo {
   std::vector<SourceFrame> frames_at(Dwarf_Addr address);
 
  private:
-  // Entries of the debug information, by the addresses that they cover.
-  class RangeIndex {
-   public:
-    void add(Dwarf_Die entry);
-    void sort();
-    Dwarf_Die* find(Dwarf_Addr address);
-
-   private:
-    struct Range {
-      Dwarf_Addr start;
-      Dwarf_Addr end;
-      Dwarf_Die entry;
-    };
-    std::vector<Range> ranges_;
-  };
-
   // Most functions stand at namespace scope, so the rest of a unit is searched only when that fails.
   enum class Search { kNone, kNamespaces, kEverywhere };
   struct Functions {
-    RangeIndex index;
+    AddressIndex<Dwarf_Die> index;
     Search searched = Search::kNone;
   };
 
-  static void add_functions(RangeIndex& index, Dwarf_Die scope, Search search);
-  Dwarf_Die* function_at(Dwarf_Die unit, Dwarf_Addr address);
+  static void add_functions(AddressIndex<Dwarf_Die>& index, Dwarf_Die scope, Search search);
+  const Dwarf_Die* function_at(Dwarf_Die unit, Dwarf_Addr address);
   const std::string& qualified_name(Dwarf_Die entry);
   std::string name_from_scopes(Dwarf_Die entry);
 
-  RangeIndex units_;
+  AddressIndex<Dwarf_Die> units_;
   std::unordered_map<const void*, Functions> functions_;  // By unit.
   std::unordered_map<const void*, std::string> names_;    // By entry.
 };

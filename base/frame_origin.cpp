@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 
 namespace weft::base {
 namespace {
 
 using Prefixes = std::initializer_list<std::string_view>;
 
-// Where weft was built. Empty if the compiler was given relative paths.
-constexpr std::string_view kThisFile = __FILE__;
-constexpr std::string_view kSourceRoot = kThisFile.substr(0, kThisFile.rfind("base/"));
+constexpr std::string_view kPublicHeaders = "include/weft/";
 
 bool starts_with_any(std::string_view text, Prefixes prefixes) {
   return std::ranges::any_of(prefixes, [text](std::string_view prefix) { return text.starts_with(prefix); });
@@ -27,15 +26,26 @@ bool starts_with_layer(std::string_view text, std::string_view separator) {
   });
 }
 
-// Names decide where files cannot: minimal debug information leaves inlined functions unqualified, and none leaves
-// no files.
-bool is_wefts(const Frame& frame) {
-  const std::string_view file = frame.file;
-  if (contains(file, "include/weft/")) return true;
-  if (kSourceRoot.starts_with('/') && file.starts_with(kSourceRoot)) {
-    return starts_with_layer(file.substr(kSourceRoot.size()), "/");
+// The top of weft's tree, if `file` is placed like one of weft's own.
+std::optional<std::string_view> tree_of(std::string_view file) {
+  if (contains(file, kPublicHeaders)) return file.substr(0, file.rfind(kPublicHeaders));
+  for (std::size_t size = file.size(); size-- > 0;) {
+    const std::string_view top = file.substr(0, size);
+    const bool at_folder = top.empty() || top.ends_with('/');
+    if (at_folder && !top.ends_with("/tests/") && starts_with_layer(file.substr(size), "/")) return top;
   }
-  return starts_with_any(frame.function, {"weft::", "weft_"});
+  return std::nullopt;
+}
+
+// Neither names nor files are enough alone. Users have folders called base/ too, there may be no file, and minimal
+// debug information leaves inlined functions unqualified.
+bool is_wefts(const Frame& frame, const SourceFrame* inlined_into) {
+  const bool named_so = starts_with_any(frame.function, {"weft::", "weft_"});
+  if (frame.file.empty()) return named_so;
+  const std::optional<std::string_view> tree = tree_of(frame.file);
+  if (!tree) return false;
+  if (named_so || contains(frame.file, kPublicHeaders)) return true;
+  return inlined_into != nullptr && inlined_into->origin != Origin::kUser && tree_of(inlined_into->file) == tree;
 }
 
 bool is_api(const Frame& frame) {
@@ -56,9 +66,9 @@ bool is_system_library(std::string_view path) {
                                            "libc++abi.so", "libgcc_s.so", "ld-linux", "linux-vdso"});
 }
 
-Origin origin_of(const Frame& frame, std::string_view object_path) {
+Origin origin_of(const Frame& frame, const SourceFrame* inlined_into, std::string_view object_path) {
   if (is_system_library(object_path)) return Origin::kSystem;
-  if (is_wefts(frame)) return is_api(frame) ? Origin::kWeftApi : Origin::kWeftInternal;
+  if (is_wefts(frame, inlined_into)) return is_api(frame) ? Origin::kWeftApi : Origin::kWeftInternal;
   if (starts_with_any(frame.function, {"std::", "__", "_Unwind_"}) || frame.function == "_start" ||
       contains(frame.file, "/include/c++/")) {
     return Origin::kSystem;

@@ -10,7 +10,7 @@ namespace weft::base {
 // Whether `path` names the C or C++ library, or a part of them.
 bool is_system_library(std::string_view path);
 
-// `object_path` is the executable or library that holds the frame's code.
-Origin origin_of(const Frame& frame, std::string_view object_path);
+// `object_path` is the executable or library that holds the frame's code. `inlined_into` may be null.
+Origin origin_of(const Frame& frame, const SourceFrame* inlined_into, std::string_view object_path);
 
 }  // namespace weft::base

@@ -13,8 +13,7 @@ template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:
   template <class Callable>
-  requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(
-      const Callable& callable)  // NOLINT(*-explicit-*): callers pass lambdas.
+  requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(const Callable& callable)
       : callable_(&callable), call_([](const void* target, Args... args) -> Result {
           return static_cast<Result>((*static_cast<const Callable*>(target))(std::forward<Args>(args)...));
         }) {}

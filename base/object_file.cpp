@@ -41,7 +41,6 @@ std::optional<ObjectFile::Loaded> loaded_if_holding(const dl_phdr_info& file, st
   loaded.mapping.file_offset = code->p_offset;
   for (const auto& segment : segments) {
     if (segment.p_type != PT_NOTE) continue;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
     loaded.notes.append(reinterpret_cast<const char*>(file.dlpi_addr + segment.p_vaddr), segment.p_memsz);
   }
   return loaded;
@@ -126,24 +125,18 @@ void ObjectFile::read_symbol_table(Dwfl_Module* module) {
     GElf_Sym symbol;
     GElf_Addr start = 0;
     const char* name = dwfl_module_getsym_info(module, i, &symbol, &start, nullptr, nullptr, nullptr);
-    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0) {
-      functions_.push_back({start, symbol.st_size, name});
+    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
+      functions_.add(start, start + symbol.st_size, {start, name});
     }
   }
-  std::ranges::stable_sort(functions_, {}, &Function::start);
-  functions_.erase(std::ranges::unique(functions_, {}, &Function::start).begin(), functions_.end());
-}
-
-const ObjectFile::Function* ObjectFile::function_at(std::uintptr_t pc) const {
-  const auto after = std::ranges::upper_bound(functions_, pc, {}, &Function::start);
-  return after != functions_.begin() && pc - after[-1].start < after[-1].size ? &after[-1] : nullptr;
+  functions_.sort();
 }
 
 Symbol ObjectFile::describe(std::uintptr_t pc) {
   Symbol symbol{.frames = debug_info_ ? debug_info_->frames_at(pc - debug_bias_) : std::vector<SourceFrame>(1),
                 .mapping = &mapping_};
   SourceFrame& outermost = symbol.frames.back();
-  if (const Function* function = function_at(pc)) {
+  if (const Function* function = functions_.find(pc)) {
     symbol.entry = function->start;
     if (outermost.linkage_name.empty()) outermost.linkage_name = function->name;
     // Minimal debug information has no scopes. Otherwise it knows better, since identical functions share a symbol.
@@ -151,7 +144,9 @@ Symbol ObjectFile::describe(std::uintptr_t pc) {
       outermost.function = short_function_name(demangle(outermost.linkage_name.c_str()));
     }
   }
-  for (SourceFrame& frame : symbol.frames) {
+  const SourceFrame* inlined_into = nullptr;
+  for (std::size_t i = symbol.frames.size(); i-- > 0;) {
+    SourceFrame& frame = symbol.frames[i];
     if (frame.function.empty()) {
       frame.function =
           fmt::format("{}+{:#x}", std::filesystem::path(mapping_.path).filename().string(), pc - load_bias_);
@@ -159,7 +154,8 @@ Symbol ObjectFile::describe(std::uintptr_t pc) {
     if (frame.function.ends_with(kLambda) && frame.start_line != 0) {
       frame.function.insert(frame.function.size() - 1, fmt::format(":{}", frame.start_line));
     }
-    frame.origin = origin_of(frame, mapping_.path);
+    frame.origin = origin_of(frame, inlined_into, mapping_.path);
+    inlined_into = &frame;
   }
   return symbol;
 }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
+#include "base/address_index.hpp"
 #include "base/dwarf.hpp"
 #include "base/symbols.hpp"
 
@@ -27,17 +27,15 @@ class ObjectFile {
  private:
   struct Function {
     std::uintptr_t start;
-    std::size_t size;
     const char* name;
   };
 
   void read_symbol_table(Dwfl_Module* module);
-  [[nodiscard]] const Function* function_at(std::uintptr_t pc) const;
 
   Mapping mapping_;
   std::uintptr_t load_bias_;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, &dwfl_end};
-  std::vector<Function> functions_;  // By address.
+  AddressIndex<Function> functions_;
   std::optional<DebugInfo> debug_info_;
   Dwarf_Addr debug_bias_ = 0;
 };

@@ -1,6 +1,6 @@
 #include "base/traceback.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <optional>

@@ -12,8 +12,10 @@ using Word = std::uintptr_t;
 
 #if defined(__aarch64__)
 constexpr Word kCodeAddressMask = (Word{1} << 48) - 1;  // Pointer authentication signs the bits above.
+constexpr bool kCallPushesReturnAddress = false;
 #else
 constexpr Word kCodeAddressMask = ~Word{0};
+constexpr bool kCallPushesReturnAddress = true;
 #endif
 
 // A word of a stack. Pointers into the stack are read relative to the context, so that stacks can be compared.
@@ -61,7 +63,8 @@ class Stack {
         if (!add_copies(checks, 0, callee_start, true, callee_frame_pointer)) return {};
         add_copies(checks, callee_start, start, true, start);  // A realigned frame keeps its caller's stack pointer.
       }
-      if (!add_copies(checks, callee_start, start, false, frame.pc + 1)) return {};
+      const std::size_t lowest = kCallPushesReturnAddress ? start - sizeof(Word) : callee_start;
+      if (!add_copies(checks, lowest, start, false, frame.pc + 1)) return {};
       callee_start = start;
       callee_frame_pointer = frame.frame_pointer - base_;
     }
