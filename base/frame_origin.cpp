@@ -63,14 +63,14 @@ bool is_api(const Frame& frame) {
 
 bool is_system_library(std::string_view path) {
   return starts_with_any(file_name(path), {"libc.so", "libm.so", "libpthread.so", "libstdc++.so", "libc++.so",
-                                           "libc++abi.so", "libgcc_s.so", "ld-linux", "linux-vdso"});
+                                           "libc++abi.so", "libgcc_s.so", "ld-linux", "linux-vdso", "libmimalloc"});
 }
 
 Origin origin_of(const Frame& frame, const SourceFrame* inlined_into, std::string_view object_path) {
   if (is_system_library(object_path)) return Origin::kSystem;
   if (is_wefts(frame, inlined_into)) return is_api(frame) ? Origin::kWeftApi : Origin::kWeftInternal;
-  if (starts_with_any(frame.function, {"std::", "__", "_Unwind_"}) || frame.function == "_start" ||
-      contains(frame.file, "/include/c++/")) {
+  if (starts_with_any(frame.function, {"std::", "__", "_Unwind_", "boost::context::"}) || frame.function == "_start" ||
+      frame.file.starts_with("/usr/include/") || contains(frame.file, "/include/c++/")) {
     return Origin::kSystem;
   }
   return file_name(object_path).starts_with("libweft.so") ? Origin::kWeftInternal : Origin::kUser;

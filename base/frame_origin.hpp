@@ -7,7 +7,7 @@
 
 namespace weft::base {
 
-// Whether `path` names the C or C++ library, or a part of them.
+// Whether `path` names the C or C++ library, or something that stands in for a part of them.
 bool is_system_library(std::string_view path);
 
 // `object_path` is the executable or library that holds the frame's code. `inlined_into` may be null.

@@ -32,7 +32,8 @@ std::string_view take_word(std::string_view& text) {
 std::string_view take_operator_symbol(std::string_view& text) {
   if (text.starts_with("()") || text.starts_with("[]")) return take(text, 2);
   if (text.starts_with(' ') || text.starts_with('"')) return take(text, text.find_first_of("<("));
-  return take(text, text.find_first_not_of("+-*/%^&|~!=<>,"));
+  // GCC's debug information puts template arguments right after the symbol, unless that starts with '<'.
+  return take(text, text.find_first_not_of(text.starts_with('<') ? "<=>" : "+-*/%^&|~!=>,"));
 }
 
 // Skips a bracketed group. Angle brackets count only outside other brackets, where they cannot be comparisons.

@@ -17,7 +17,7 @@ enum class Origin : std::uint8_t {
   kUser,
   kWeftApi,       // What users call: weft::Chan::send.
   kWeftInternal,  // What they do not: weft::rt::park.
-  kSystem,        // The C and C++ libraries.
+  kSystem,        // The C and C++ libraries, and the system's headers.
 };
 
 struct SourceFrame : Frame {
@@ -49,7 +49,7 @@ void preload_symbols(Pcs pcs);
 
 // For a process that is about to die, perhaps in a signal handler, with threads stopped anywhere. A cached PC needs
 // no allocation and waits for no lock. For a new one the lookup is tried under base/watchdog.hpp; if that gets stuck
-// or crashes, the result is null, for it and for every new PC after it.
+// or crashes, the result is null, for it and for every new PC after it. For one thread at a time.
 const Symbol* symbolize_while_dying(std::uintptr_t pc);
 
 }  // namespace weft::base

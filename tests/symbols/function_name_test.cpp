@@ -25,6 +25,8 @@ TEST_CASE("function names lose all but their scopes") {
       {"bool app::operator< <int>(A<int>, A<int>)", "app::operator<"},
       {"weft::Ptr<A>::operator->() const", "weft::Ptr::operator->"},
       {"weft::Ptr<A>::operator bool() const", "weft::Ptr::operator bool"},
+      {"operator*=<int>", "operator*="},
+      {"app::operator<<(A&, int)", "app::operator<<"},
       {"operator new[](unsigned long)", "operator new[]"},
       {"void app::call<&(A::operator>(A))>()", "app::call"},
       {"app::cooperator<int>::operators()", "app::cooperator::operators"},
