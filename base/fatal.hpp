@@ -1,0 +1,29 @@
+// Messages on standard error. They bypass stdio and malloc, whose locks a stopped goroutine may hold.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string_view>
+
+namespace weft::base {
+
+void write_error(std::string_view text) noexcept;
+void vprint_error(fmt::string_view format, fmt::format_args args) noexcept;
+[[noreturn]] void vfatal(fmt::string_view format, fmt::format_args args) noexcept;
+
+// At most 1 KiB, in one write.
+template <class... Args>
+void print_error(fmt::format_string<Args...> format, Args&&... args) noexcept {
+  vprint_error(format, fmt::make_format_args(args...));
+}
+
+// Prints "fatal error: " and the message, calls the hook, and ends the process with status 2.
+template <class... Args>
+[[noreturn]] void fatal(fmt::format_string<Args...> format, Args&&... args) noexcept {
+  vfatal(format, fmt::make_format_args(args...));
+}
+
+// Lets a higher layer add tracebacks.
+void set_fatal_hook(void (*hook)()) noexcept;
+
+}  // namespace weft::base

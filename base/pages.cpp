@@ -1,0 +1,91 @@
+#include "base/pages.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/os.hpp"
+
+namespace weft::base {
+namespace {
+
+constexpr int kGuardInstall = 102;  // MADV_GUARD_INSTALL, which older headers lack
+constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void* pointer(std::uintptr_t address) { return reinterpret_cast<void*>(address); }
+
+Range mapped(void* address, std::size_t size) {
+  return address == MAP_FAILED ? Range{} : Range{reinterpret_cast<std::uintptr_t>(address), size};
+}
+
+bool advise(Range range, int advice) {
+  const KeepErrno keep;
+  return madvise(pointer(range.base), range.size, advice) == 0;
+}
+
+bool protect(Range range, int protection) {
+  const KeepErrno keep;
+  return mprotect(pointer(range.base), range.size, protection) == 0;
+}
+
+}  // namespace
+
+std::size_t os_page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
+
+std::size_t address_space_limit() noexcept {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
+std::size_t machine_memory() noexcept {
+  struct sysinfo info {};
+  sysinfo(&info);
+  return (info.totalram + info.totalswap) * info.mem_unit;
+}
+
+Range reserve(std::size_t size, bool readable, std::size_t alignment, std::size_t offset) noexcept {
+  const KeepErrno keep;
+  // Asking for an aligned address just below the kernel's own choice needs no slack, which `ulimit -v` would count.
+  std::uintptr_t wanted = 0;
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const Range range = mapped(mmap(pointer(wanted), size, readable ? PROT_READ : PROT_NONE, kAnonymous, -1, 0), size);
+    if (range.size == 0) break;
+    if ((range.base + offset) % alignment == 0) {
+      advise(range, MADV_DONTDUMP);
+      return range;
+    }
+    unreserve(range);
+    wanted = wanted == 0 ? (range.base + offset) / alignment * alignment - offset : wanted - alignment;
+  }
+  return {};
+}
+
+void unreserve(Range range) noexcept {
+  if (range.size != 0) munmap(pointer(range.base), range.size);
+}
+
+bool commit(Range range, PageUse use) noexcept {
+  if (!protect(range, PROT_READ | PROT_WRITE)) return false;
+  advise(range, MADV_DODUMP);
+  advise(range, use == PageUse::kDense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  return true;
+}
+
+void populate(Range range) noexcept { advise(range, MADV_POPULATE_WRITE); }
+
+bool release(Range range) noexcept { return advise(range, MADV_DONTNEED); }
+
+bool install_guard(Range range) noexcept { return advise(range, kGuardInstall); }
+
+bool protect_guard(Range range) noexcept { return protect(range, PROT_NONE); }
+
+Range remap(Range old, std::size_t size) noexcept {
+  const KeepErrno keep;
+  return mapped(old.size == 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, kAnonymous, -1, 0)
+                              : mremap(pointer(old.base), old.size, size, MREMAP_MAYMOVE),
+                size);
+}
+
+}  // namespace weft::base

@@ -1,0 +1,231 @@
+#include "gc/cycle/cycle.hpp"
+
+#include <weft/gc/collector.hpp>
+
+#include "base/metadata.hpp"
+#include "base/settings.hpp"
+#include "gc/cycle/cells.hpp"
+#include "gc/cycle/destructors.hpp"
+#include "gc/cycle/marking.hpp"
+#include "gc/cycle/pacing.hpp"
+#include "gc/cycle/stats.hpp"
+#include "gc/heap/heap.hpp"
+
+namespace weft::gc {
+namespace {
+
+using base::Nanos;
+
+// What the last pause will scan rather than give up and let marking resume: about ten microseconds' worth.
+constexpr std::size_t kLastPauseBytes = 24 * base::kKiB;
+constexpr std::size_t kSweepStep = 32;
+
+// Both belong to whoever owns the cycle.
+constinit Mutator* owner = nullptr;
+constinit CycleReport report;
+
+bool move_phase(Phase from, Phase to) { return state.phase.compare_exchange_strong(from, to); }
+
+// Makes heap_bytes exact, and returns it.
+std::size_t flush_caches() {
+  std::size_t change = 0;
+  each_mutator([&](Mutator& mutator) { change += std::exchange(mutator.uncounted_bytes, 0) - mutator.cache.flush(); });
+  return state.heap_bytes += change;
+}
+
+void begin_in_pause(Cause cause, Inquiry* inquiry) {
+  heap::sweep_some(SIZE_MAX);  // There is hardly ever any left.
+  state.cause = cause;
+  state.is_inquiry = inquiry != nullptr;
+  state.heap_at_start = flush_caches();
+  state.mark_start = base::now();
+  state.scan_work = state.native_bytes = 0;
+  state.credit = state.assist_time = state.worker_time = state.idle_time = 0;
+  report = {};
+  report.record.procs = host().procs();
+  report.goal = pacing::plan.goal;
+  black = white();
+  Marker::inquiry = inquiry;
+  epoch.cycle += 1;
+  epoch.marking = true;
+  begin_marking(report.record.procs);
+  pacing::begin_cycle();
+  mark_destructors_overdue();
+}
+
+bool end_in_pause(std::size_t budget) {
+  for (;;) {
+    if (!mark_in_pause(owner->marker, budget)) return false;
+    if (Marker::inquiry == nullptr) break;
+    if (Marker::inquiry->conclude(owner->marker)) Marker::inquiry = nullptr;
+  }
+  report.record.heap_at_end = flush_caches();
+  report.tally = total_tally();
+  report.record.duration_ns = base::now() - state.mark_start;
+  heap::retire_spans();
+  mark_cells_stale();
+  epoch.marking = false;
+  state.phase = Phase::kFinishing;
+  return true;
+}
+
+// What is left to do once everything that lives is black. Whatever is white is out of the program's reach, so none of
+// this needs a pause.
+void finish() {
+  const std::size_t native_bytes = visit_cells();
+  CycleRecord& record = report.record;
+  record.dying = queue_destructors(owner->marker);
+  heap::allow_sweeping();
+  each_mutator([](Mutator& mutator) { mutator.marker.shelf().trim(); });
+
+  record.heap_at_start = state.heap_at_start;
+  const std::size_t born_black = record.heap_at_end - record.heap_at_start;
+  // Two markers that race count an object twice, hence the bound.
+  record.marked = std::min(record.heap_at_end, report.tally.marked + born_black + native_bytes -
+                                                   std::min<std::size_t>(native_bytes, state.native_bytes));
+  record.dying = std::min(record.dying, record.heap_at_end - record.marked);
+  record.scan_work = report.tally.scanned;
+  record.root_bytes = report.tally.roots;
+  record.assist_ns = state.assist_time;
+  record.worker_ns = state.worker_time;
+  record.idle_ns = state.idle_time;
+  record.forced = state.cause != Cause::kHeap;
+  const std::size_t freed = record.heap_at_end - record.marked - record.dying;
+  state.freed_bytes += freed;
+  state.heap_bytes -= freed;
+}
+
+void announce_end() {
+  pacing::end_cycle(report.record, report.first_pause + report.last_pauses);
+  record_cycle(report);
+  state.cycles_done = epoch.cycle;
+  state.phase = Phase::kIdle;
+  if (destructors_started() != destructors_queued()) host().start_destructors();
+  host().notify(Event::kMarking);
+}
+
+void resume_marking() {
+  state.phase = Phase::kMarking;
+  host().wake_worker();
+  host().notify(Event::kMarking);
+}
+
+// The caller has moved the phase to kStarting. False, with the phase unchanged, if the world would not stop.
+bool begin_cycle(Cause cause, Inquiry* inquiry) {
+  const base::Critical critical;
+  const int stop_the_world = base::settings().debug.gcstoptheworld;
+  const std::optional<Nanos> paused = pause([&] {
+    begin_in_pause(cause, inquiry);
+    if (stop_the_world == 0) return;
+    end_in_pause(SIZE_MAX);
+    finish();
+    if (stop_the_world > 1) heap::sweep_some(SIZE_MAX);
+  });
+  if (!paused) return false;
+  report.first_pause = *paused;
+  record_pause(*paused, report.record.procs);
+  stop_the_world == 0 ? resume_marking() : announce_end();
+  return true;
+}
+
+bool sweep_a_little() {
+  const MutatorScope scope;
+  return heap::sweep_some(kSweepStep);
+}
+
+void nap() {
+  host().wait(Event::kMarking, [] { return false; }, base::now() + base::kMillisecond);
+}
+
+// Marks until `cycle` is over.
+void see_through(std::uint32_t cycle) {
+  const auto is_over = [&] { return static_cast<std::int32_t>(state.cycles_done - cycle) >= 0; };
+  while (!is_over()) {
+    host().wait(Event::kMarking, [&] { return is_over() || wants_workers(); }, base::kNever);
+    Shift shift;
+    host().aside([&] {
+      const Mutator* mutator = detail::thread_state().mutator;
+      // A plain thread takes short shifts, since others may share its guest.
+      shift = mark(Role::kIdle,
+                   [&](std::size_t work) { return mutator != nullptr ? mutator->interrupted() : work > base::kMiB / 4; });
+    });
+    if (shift.work == 0 && !is_over() && pause_is_deferred()) nap();
+    pass_safepoint();
+  }
+}
+
+}  // namespace
+
+void start(Host& host) {
+  const base::Critical critical;
+  heap::init();
+  owner = base::new_metadata<Mutator>(true);
+  pacing::set_limit(base::settings().memory_limit);
+  pacing::set_percent(base::settings().gc_percent);
+  start_stats();
+  state.host.store(&host, std::memory_order_release);
+}
+
+void sweep_all() {
+  while (!sweep_a_little()) pass_safepoint();
+}
+
+bool try_start_cycle(Cause cause) {
+  if (state.phase != Phase::kIdle || !sweep_a_little() || !move_phase(Phase::kIdle, Phase::kStarting)) return false;
+  // A whole cycle may have gone by since the caller looked at the heap.
+  if ((cause != Cause::kHeap || state.heap_bytes >= pacing::plan.trigger) && begin_cycle(cause, nullptr)) return true;
+  state.phase = Phase::kIdle;
+  host().notify(Event::kMarking);
+  return false;
+}
+
+void try_end_cycle() {
+  const base::Critical critical;
+  if (!move_phase(Phase::kMarking, Phase::kEnding)) return;
+  bool ended = false;
+  if (const std::optional<Nanos> paused = pause([&] { ended = end_in_pause(kLastPauseBytes); })) {
+    report.last_pauses += *paused;
+    record_pause(*paused, report.record.procs);
+  }
+  if (!ended) return resume_marking();
+  finish();
+  announce_end();
+}
+
+void run_cycle(Cause cause, Inquiry* inquiry) {
+  ensure_started();
+  const std::uint32_t before = epoch.cycle;
+  while (!move_phase(Phase::kIdle, Phase::kStarting)) {
+    host().wait(Event::kMarking, [] { return state.phase != Phase::kStarting; }, base::kNever);
+    const std::uint32_t cycle = epoch.cycle;
+    see_through(cycle);
+    if (cycle != before && inquiry == nullptr) return;  // It began after the call, so it serves as well.
+  }
+  const std::uint32_t cycle = epoch.cycle + 1;
+  sweep_all();
+  try {
+    if (inquiry != nullptr) inquiry->prepare();
+  } catch (...) {
+    state.phase = Phase::kIdle;
+    host().notify(Event::kMarking);
+    throw;
+  }
+  for (bool begun = false;; nap()) {
+    host().aside([&] { begun = begin_cycle(cause, inquiry); });
+    if (begun) break;
+  }
+  see_through(cycle);
+}
+
+std::uintptr_t watch(std::uintptr_t address) {
+  const Object object = find_slot(address);
+  if (object && object.state() != kFree) object.set_state(object.state() | kWatched);
+  return object.address;
+}
+
+}  // namespace weft::gc
+
+void weft::collect() {
+  gc::run_cycle(gc::Cause::kForced);
+  gc::host().await_destructors(gc::destructors_queued());
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace weft::gc {
+
+// Whether tend() has something to do before its time.
+bool wants_tending();
+
+}  // namespace weft::gc

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "gc/heap/span.hpp"
+
+namespace weft::gc {
+
+// One P's spans, and the run that it is bumping through in each.
+class Cache {
+ public:
+  detail::Run* runs() { return runs_.data(); }
+
+  // Replaces an empty run. Returns its size, or 0 if memory has run out.
+  std::size_t refill(std::size_t span_class);
+  // Gives every span back. Returns the bytes that were claimed but not allocated.
+  std::size_t flush();
+
+ private:
+  std::array<detail::Run, kSpanClasses> runs_{};
+  std::array<Span*, kSpanClasses> spans_{};
+  std::array<std::uint64_t, (kSpanClasses + 63) / 64> held_{};  // the classes that may have a span, to keep pauses short
+};
+
+}  // namespace weft::gc

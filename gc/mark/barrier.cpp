@@ -1,0 +1,42 @@
+// The slow paths of Slot; weft/gc/slot.hpp explains the barrier.
+#include <weft/base/panic.hpp>
+#include <weft/gc/ptr.hpp>
+
+#include "gc/cycle/marking.hpp"
+#include "gc/mark/roots.hpp"
+#include "gc/mutator.hpp"
+
+namespace weft::detail {
+namespace {
+
+constinit Run no_runs[gc::kSpanClasses];  // NOLINT(modernize-avoid-c-arrays): its address must be a constant
+
+}  // namespace
+
+[[gnu::used]] __thread ThreadState weft_thread_state = {0, no_runs, nullptr, nullptr, 0, false};
+
+void Slot::add_root() noexcept {
+  const base::Critical critical;
+  gc::roots::add(&word_);
+}
+
+void Slot::replace_with_barrier(std::uintptr_t word) noexcept {
+  const gc::MutatorScope mutator;
+  if (gc::epoch.marking) gc::shade(*mutator, &word_, word_);
+  store(word);
+  if (word == 0 && !holds(scanned_window, this)) gc::roots::remove(&word_);
+}
+
+void Slot::take_at_once(Slot& source, std::uintptr_t word) noexcept {
+  const gc::MutatorScope no_pause;
+  set(word);
+  source.clear();
+}
+
+void require_managed(const volatile void* address) {
+  if (!gc::arena.heap.contains(reinterpret_cast<std::uintptr_t>(address))) {
+    throw Panic("weft::ptr_to: the object was not made by weft::make, so a Ptr cannot keep it alive");
+  }
+}
+
+}  // namespace weft::detail

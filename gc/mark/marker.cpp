@@ -1,0 +1,147 @@
+#include "gc/mark/marker.hpp"
+
+#include <algorithm>
+
+#include "gc/cycle/state.hpp"
+#include "gc/heap/span.hpp"
+#include "gc/inquiry.hpp"
+#include "gc/mutator.hpp"
+
+namespace weft::gc {
+namespace {
+
+// A large object is scanned this much at a time, so that markers can share it and can stop promptly.
+constexpr std::size_t kPieceBytes = 16 * base::kKiB;
+// How many objects are being fetched from memory while one is scanned.
+constexpr std::size_t kPrefetchDepth = 8;
+
+// The program may be writing the word. Either value will do: the old one goes through the barrier.
+std::uintptr_t read(const std::uintptr_t* slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
+
+const std::uintptr_t* words_at(std::uintptr_t address) { return reinterpret_cast<const std::uintptr_t*>(address); }
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Marker::visit(const std::uintptr_t* slot, std::uintptr_t word) {
+  const std::uintptr_t address = word & detail::kAddressMask;
+  if (!arena.whole.contains(address)) return;
+  if (inquiry != nullptr && (word != address || arena.stacks.contains(address))) [[unlikely]] {
+    inquiry->saw(slot, word, *this);
+  }
+  const Object object = find_slot(address);
+  if (!object) return;
+  const std::uint8_t state = object.state();
+  if ((state & white()) == 0) return;
+  object.set_state(black);
+  tally_.marked += object.size;
+  if (address >= arena.scanned.base) push(object.address);
+  if (inquiry != nullptr) [[unlikely]] {
+    if (object.span->kind() == Kind::kCell) push(object.address);
+    if ((state & kWatched) != 0) inquiry->reached(object.address, *this);
+  }
+}
+
+[[gnu::noinline]] void Marker::shade(const std::uintptr_t* slot, std::uintptr_t word) { visit(slot, word); }
+
+void Marker::scan_words(const std::uintptr_t* begin, const std::uintptr_t* end) {
+  for (const std::uintptr_t* slot = begin; slot < end; ++slot) visit(slot, read(slot));
+  tally_.scanned += static_cast<std::size_t>(end - begin) * sizeof *begin;
+}
+
+void Marker::scan_root(const std::uintptr_t* slot) {
+  scan_words(slot, slot + 1);
+  tally_.roots += sizeof *slot;
+}
+
+void Marker::scan_stack(const void* begin, const void* end) {
+  const std::size_t before = tally_.scanned;
+  scan_words(words_at(base::round_up(reinterpret_cast<std::uintptr_t>(begin), sizeof(void*))),
+             static_cast<const std::uintptr_t*>(end));
+  tally_.roots += tally_.scanned - before;
+  tally_.stacks += tally_.scanned - before;
+}
+
+void Marker::scan_contents(std::uintptr_t object, std::size_t size) {
+  scan_words(words_at(object), words_at(object + size));
+}
+
+// Scans `object` and all that it reaches within its own span before leaving that. Objects made together tend to point
+// to each other, and for such pointers the span's layout stays in registers and its states in the cache. The queue is
+// first-in first-out so that the processor can overlap one object with the next.
+void Marker::scan_span(std::uintptr_t object, const Page& page) {
+  const Range span = page.span->pages;
+  std::uint8_t* const states = page.span->states();
+  const std::size_t magic = page.magic;
+  const std::size_t words = page.words;
+  const std::uint8_t marked = black;
+  const std::uint8_t unmarked = white();
+  std::uint16_t* head = nearby_.data();
+  std::uint16_t* tail = head;
+  for (const std::uintptr_t* slot = words_at(object);; slot = words_at(span.base) + *head++ * words) {
+    for (const std::uintptr_t* const end = slot + words; slot != end; ++slot) {
+      const std::uintptr_t word = read(slot);
+      if (span.contains(word)) {
+        const std::size_t index = (word - span.base) * magic >> 32U;
+        const std::uint8_t state = __atomic_load_n(states + index, __ATOMIC_RELAXED);
+        if (state == unmarked) {
+          __atomic_store_n(states + index, marked, __ATOMIC_RELAXED);
+          __builtin_prefetch(words_at(word));
+          *tail++ = static_cast<std::uint16_t>(index);
+        } else if (state >= kWatched) [[unlikely]] {
+          shade(slot, word);
+        }
+      } else if (word >= arena.whole.base) {
+        shade(slot, word);
+      }
+    }
+    if (head == tail) break;
+  }
+  const std::size_t size = words * sizeof(void*);
+  const auto found = static_cast<std::size_t>(tail - nearby_.data());
+  tally_.marked += found * size;
+  tally_.scanned += (found + 1) * size;
+}
+
+void Marker::scan_grey(std::uintptr_t grey) {
+  if ((grey & kDeferred) != 0) [[unlikely]] return host().scan_deferred(reinterpret_cast<void*>(grey - kDeferred), *this);
+  const Page& page = arena.page(grey);
+  if (page.words != 0) return scan_span(grey, page);
+  const std::size_t left = page.span->pages.end() - grey;
+  if (left > kPieceBytes) push(grey + kPieceBytes);
+  scan_contents(grey, std::min(left, kPieceBytes));
+}
+
+void Marker::drain(std::size_t budget) {
+  std::array<std::uintptr_t, kPrefetchDepth> fetching;
+  std::size_t head = 0;
+  std::size_t tail = 0;
+  for (const std::size_t before = tally_.scanned; tally_.scanned - before < budget;) {
+    for (; tail - head < kPrefetchDepth && size_ > 0; ++tail) {
+      __builtin_prefetch(words_at(fetching[tail % kPrefetchDepth] = stack_[--size_]));
+    }
+    if (head == tail) return;
+    scan_grey(fetching[head++ % kPrefetchDepth]);
+  }
+  while (tail != head) push(fetching[--tail % kPrefetchDepth]);
+}
+
+bool Marker::refill() {
+  const std::span room(stack_.data(), kCapacity / 4);
+  size_ = shelf_.take(room);
+  if (size_ == 0 && Shelf::any_stocked()) {
+    each_mutator([&](Mutator& other) {
+      if (size_ == 0) size_ = other.marker.shelf_.take(room);
+    });
+  }
+  return size_ != 0;
+}
+
+void Marker::shelve(std::size_t count) {
+  if (count == 0) return;
+  const bool first = shelf_.put({stack_.data(), count});
+  std::copy(stack_.data() + count, stack_.data() + size_, stack_.data());
+  size_ -= count;
+  if (first) call_for_markers();
+}
+
+}  // namespace weft::gc

@@ -1,0 +1,97 @@
+// Who may touch the heap, and how everyone is kept out of it for a pause.
+//
+// A thread allocates, shades or marks only through a Mutator that it has entered. Each P is one, entered for as long as
+// it runs goroutines. Plain threads share a few guests, which they enter for one operation at a time; that is all that
+// a pause ever waits for on a plain thread. A pause has begun once no mutator but the pauser's is entered.
+//
+// enter() sets `entered_` and then reads the pause flag; pause() sets that flag and then reads `entered_`. All four
+// accesses are sequentially consistent, so at least one side sees the other.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <optional>
+
+#include "base/critical.hpp"
+#include "base/spin.hpp"
+#include "gc/heap/cache.hpp"
+#include "gc/mark/marker.hpp"
+
+namespace weft::gc {
+
+class alignas(base::kCacheLine) Mutator {
+ public:
+  // Mutators are never destroyed.
+  explicit Mutator(bool is_guest = false);
+
+  // Waits out any pause.
+  void enter();
+  // Release hands this mutator's writes to the pauser, or to the next thread to enter.
+  void leave() { entered_.store(false, std::memory_order_release); }
+  // Lets a pause happen, if one is waiting. The thread's goroutine must be suspended.
+  void answer_pause();
+
+  // Asks the holder to come to a safepoint. Whoever sets this has stored its reason first, and the holder clears it
+  // before looking for reasons, so none is missed.
+  void interrupt() { interrupted_.store(true); }
+  void clear_interrupt() { interrupted_.store(false); }
+  [[nodiscard]] bool interrupted() const { return interrupted_.load(std::memory_order_relaxed); }
+
+  [[nodiscard]] bool is_entered() const { return entered_.load(); }
+  [[nodiscard]] bool is_guest() const { return is_guest_; }
+
+ private:
+  std::atomic<bool> interrupted_{false};
+  std::atomic<bool> entered_{false};
+  bool is_guest_;
+
+ public:
+  Mutator* const older;                    // the one made before this
+  std::size_t uncounted_bytes = 0;         // claimed from the heap, but not yet added to the shared total
+  base::Relaxed<base::Nanos> worker_time;  // as a fractional worker, in this cycle
+  Cache cache;
+  Marker marker;
+};
+
+// The head of the list of all mutators.
+Mutator* newest_mutator();
+
+template <class Visit>
+void each_mutator(Visit visit) {
+  for (Mutator* mutator = newest_mutator(); mutator != nullptr; mutator = mutator->older) visit(*mutator);
+}
+
+// A critical section with a mutator: the thread's P, or else a guest. No pause happens inside one. They may nest.
+class MutatorScope {
+ public:
+  MutatorScope() : mutator_(detail::thread_state().mutator) {
+    if (mutator_ == nullptr) [[unlikely]] mutator_ = &enter_guest();
+  }
+  ~MutatorScope() {
+    if (mutator_->is_guest()) [[unlikely]] leave_guest();
+  }
+  MutatorScope(const MutatorScope&) = delete;
+  MutatorScope& operator=(const MutatorScope&) = delete;
+
+  Mutator& operator*() const { return *mutator_; }
+  Mutator* operator->() const { return mutator_; }
+
+ private:
+  static Mutator& enter_guest();
+  static void leave_guest();
+
+  base::Critical critical_;
+  Mutator* mutator_;
+};
+
+// A hint for those who are entered: leave soon.
+bool pause_wanted();
+// Whether a pause has just gone unanswered, so that pause() will refuse for a while.
+bool pause_is_deferred();
+
+// Calls `body` while no other mutator is entered, and returns how long the world was stopped. Returns nothing, without
+// calling it, if another pause is under way or some mutator does not answer; the caller should let others run, and try
+// again. Call it from Host::aside(), outside any MutatorScope.
+std::optional<base::Nanos> pause(FunctionRef<void()> body);
+
+}  // namespace weft::gc
