@@ -77,6 +77,13 @@ void populate(Range range) noexcept { advise(range, MADV_POPULATE_WRITE); }
 
 bool release(Range range) noexcept { return advise(range, MADV_DONTNEED); }
 
+bool renew(Range range) noexcept {
+  const KeepErrno keep;
+  if (mmap(pointer(range.base), range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED) return false;
+  advise(range, MADV_NOHUGEPAGE);
+  return true;
+}
+
 bool install_guard(Range range) noexcept { return advise(range, kGuardInstall); }
 
 bool protect_guard(Range range) noexcept { return protect(range, PROT_NONE); }

@@ -38,6 +38,9 @@ void populate(Range range) noexcept;
 // Returns pages to the kernel. They stay committed, and read as zeros afterwards if this succeeds.
 bool release(Range range) noexcept;
 
+// Makes a committed, sparse range as good as new: its pages, page tables and guards all go.
+bool renew(Range range) noexcept;
+
 // Each makes any access to the range fault. The first adds no mapping, but needs Linux 6.13.
 [[nodiscard]] bool install_guard(Range range) noexcept;
 [[nodiscard]] bool protect_guard(Range range) noexcept;

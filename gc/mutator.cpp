@@ -6,6 +6,14 @@
 #include "base/metadata.hpp"
 #include "gc/cycle/state.hpp"
 
+namespace {
+
+constinit std::array<weft::detail::Run, weft::gc::kSpanClasses> no_runs;
+
+}  // namespace
+
+[[gnu::used]] __thread weft::detail::ThreadState weft::detail::weft_thread_state = {.runs = no_runs.data()};
+
 namespace weft::gc {
 namespace {
 
@@ -124,6 +132,21 @@ void Mutator::enter() {
       wait_out_pause();
     }
   }
+}
+
+void Mutator::attach() {
+  enter();
+  detail::ThreadState& thread = detail::thread_state();
+  thread.mutator = this;
+  thread.runs = cache.runs();
+}
+
+void Mutator::detach() {
+  detail::ThreadState& thread = detail::thread_state();
+  thread.quiet = 0;
+  thread.mutator = nullptr;
+  thread.runs = no_runs.data();
+  leave();
 }
 
 void Mutator::answer_pause() {

@@ -28,6 +28,9 @@ class alignas(base::kCacheLine) Mutator {
   void enter();
   // Release hands this mutator's writes to the pauser, or to the next thread to enter.
   void leave() { entered_.store(false, std::memory_order_release); }
+  // Enters and leaves for a long stay, as the thread's own mutator. In a critical section.
+  void attach();
+  void detach();
   // Lets a pause happen, if one is waiting. The thread's goroutine must be suspended.
   void answer_pause();
 

@@ -20,11 +20,13 @@ constexpr Nanos kLongestShift = 5 * base::kMillisecond;
 
 struct alignas(base::kCacheLine) Crew {
   std::atomic<int> markers{0};
+  std::atomic<int> idle_markers{0};
   std::atomic<int> dedicated_wanted{0};
   std::atomic<std::size_t> next_root_job{0};
   // These change only in a pause.
   base::Relaxed<std::size_t> root_jobs;
   base::Relaxed<double> fraction;
+  base::Relaxed<int> procs;
 };
 constinit Crew crew;
 
@@ -60,9 +62,12 @@ std::atomic<Nanos>& time_of(Role role) {
   return role == Role::kAssist ? state.assist_time : role == Role::kIdle ? state.idle_time : state.worker_time;
 }
 
-// How far this P is behind on its share of the cycle so far.
+// How far this P is behind on its share of the cycle so far. What idle Ps mark comes off everyone's share: there is no
+// point in holding up a goroutine while a P has nothing else to do.
 Nanos arrears(const Mutator& mutator, Nanos now) {
-  return static_cast<Nanos>(crew.fraction * static_cast<double>(now - state.mark_start)) - mutator.worker_time;
+  if (crew.idle_markers != 0) return 0;
+  const auto share = static_cast<Nanos>(crew.fraction * static_cast<double>(now - state.mark_start));
+  return share - mutator.worker_time - state.idle_time / crew.procs;
 }
 
 bool take_dedicated_post() {
@@ -80,6 +85,7 @@ Shift take_shift(Mutator& mutator, Role role, FunctionRef<bool(std::size_t)> eno
   std::size_t work = 0;
   std::size_t reported = 0;
   ++crew.markers;
+  if (role == Role::kIdle) ++crew.idle_markers;
   while (!pause_wanted() && step(marker)) {
     work = marker.tally().scanned - before;
     if (work - reported >= kReportBytes) report(role, work - std::exchange(reported, work));
@@ -92,6 +98,7 @@ Shift take_shift(Mutator& mutator, Role role, FunctionRef<bool(std::size_t)> eno
   const Nanos time = base::now() - start;
   time_of(role).fetch_add(time, std::memory_order_relaxed);  // read after the last pause
   if (role == Role::kFractional) mutator.worker_time += time;
+  if (role == Role::kIdle) --crew.idle_markers;
   if (role == Role::kDedicated) ++crew.dedicated_wanted;
   return {work, time};
 }
@@ -100,6 +107,7 @@ Shift take_shift(Mutator& mutator, Role role, FunctionRef<bool(std::size_t)> eno
 
 void begin_marking(int procs) {
   const WorkerPlan plan = plan_workers(procs);
+  crew.procs = procs;
   crew.dedicated_wanted = plan.dedicated;
   crew.fraction = plan.fractional * procs / (procs - plan.dedicated);  // Dedicated Ps do none of it.
   crew.root_jobs = host().root_jobs();

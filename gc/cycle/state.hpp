@@ -24,7 +24,7 @@ struct State {
   // Set in the first pause.
   Cause cause = Cause::kHeap;
   bool is_inquiry = false;
-  base::Nanos mark_start = 0;
+  base::Relaxed<base::Nanos> mark_start;
   std::size_t heap_at_start = 0;
 
   // Bytes in objects, dead or alive, and in runs. Mutators add to it in batches.

@@ -33,6 +33,7 @@ bool try_reserve(std::size_t part) {
 }  // namespace
 
 void reserve_arena() {
+  if (arena.pages != nullptr) return;
   // Under `ulimit -v`, at least a fifth of the addresses are left to the rest of the process.
   const std::size_t allowed = std::bit_floor(base::address_space_limit() / 15 * 4);
   for (std::size_t part = std::min(kLargestPart, allowed); part >= kSmallestPart; part /= 2) {

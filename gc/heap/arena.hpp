@@ -47,6 +47,7 @@ struct Arena {
 // Constant once reserve_arena() has returned.
 inline constinit Arena arena;
 
+// Does nothing the second time.
 void reserve_arena();
 
 // Makes a part of the heap writable, with its page entries.

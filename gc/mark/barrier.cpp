@@ -7,13 +7,6 @@
 #include "gc/mutator.hpp"
 
 namespace weft::detail {
-namespace {
-
-constinit Run no_runs[gc::kSpanClasses];  // NOLINT(modernize-avoid-c-arrays): its address must be a constant
-
-}  // namespace
-
-[[gnu::used]] __thread ThreadState weft_thread_state = {0, no_runs, nullptr, nullptr, 0, false};
 
 void Slot::add_root() noexcept {
   const base::Critical critical;

@@ -28,12 +28,14 @@ using Window = std::uintptr_t;
 }
 
 struct ThreadState {
-  Window quiet;              // Ptrs here may be overwritten with no barrier. First, for quiet_window().
-  Run* runs;                 // where make() bumps; all empty unless a goroutine is running
-  gc::Mutator* mutator;      // the P that this thread holds, if any
-  rt::Goroutine* goroutine;  // null on plain threads, in the scheduler and inside blocking()
-  int critical;              // depth of runtime sections in which a signal may not stop the thread
-  bool allocating;           // likewise for the inline allocation path, which never nests
+  Window quiet{};              // Ptrs here may be overwritten with no barrier. First, for quiet_window().
+  Run* runs{};                 // where make() bumps; all empty unless a goroutine is running
+  gc::Mutator* mutator{};      // the P that this thread holds, if any
+  rt::Goroutine* goroutine{};  // null on plain threads, in the scheduler and inside blocking()
+  rt::Goroutine* aside{};      // the goroutine that this thread is working for on its own stack, as in blocking()
+  std::uint64_t random{};      // the state of base::random_below()
+  int critical{};              // depth of runtime sections in which a signal may not stop the thread
+  bool allocating{};           // likewise for the inline allocation path, which never nests
 };
 
 extern "C" [[gnu::tls_model("initial-exec")]] __thread ThreadState weft_thread_state;

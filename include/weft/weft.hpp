@@ -1,0 +1,16 @@
+// weft: Go's runtime as a C++20 library. This is the one header that programs include.
+#pragma once
+
+#include <weft/base/panic.hpp>
+#include <weft/diag/metrics.hpp>
+#include <weft/gc/array.hpp>
+#include <weft/gc/collector.hpp>
+#include <weft/gc/make.hpp>
+#include <weft/gc/ptr.hpp>
+#include <weft/gc/weak.hpp>
+#include <weft/rt/chan.hpp>
+#include <weft/rt/go.hpp>
+#include <weft/rt/scheduler.hpp>
+#include <weft/rt/select.hpp>
+#include <weft/rt/time.hpp>
+#include <weft/rt/wait_group.hpp>

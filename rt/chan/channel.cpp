@@ -1,0 +1,204 @@
+#include "rt/chan/channel.hpp"
+
+#include <cstring>
+#include <mutex>
+#include <new>
+#include <weft/base/panic.hpp>
+#include <weft/rt/time.hpp>
+
+namespace weft::rt {
+namespace {
+
+// The buffer is left empty and valid, since another dead channel's values may still use this one as they go.
+constexpr detail::Finalizer kChannelFinalizer{
+    [](void* object, void* /*trailer*/) {
+      auto& channel = *static_cast<Channel*>(object);
+      std::unique_lock lock(channel.lock);
+      const std::size_t count = channel.count;
+      channel.count = 0;
+      std::byte* const buffer = static_cast<std::byte*>(object) + channel.buffer_offset;
+      const std::size_t head = std::exchange(channel.head, 0);
+      const std::size_t capacity = std::exchange(channel.capacity, 0);
+      lock.unlock();
+      for (std::size_t i = 0; i < count; ++i) channel.type->destroy(buffer + (head + i) % capacity * channel.type->size);
+    },
+    true};
+
+}  // namespace
+
+void ChannelLock::contend() {
+  base::Backoff backoff;
+  do {
+    if (backoff.spin()) continue;
+    current_goroutine() != nullptr ? yield() : backoff.wait();
+  } while (lock_.is_locked() || !lock_.try_lock());
+}
+
+[[gnu::always_inline]] inline void Channel::transfer(void* to, void* from, detail::PutFunction put) const {
+  if (put != nullptr) return put(to, from);
+  switch (type->size) {  // A copy of a known size is a single move.
+    case 4: std::memcpy(to, from, 4); break;
+    case 8: std::memcpy(to, from, 8); break;
+    default: std::memcpy(to, from, type->size);
+  }
+}
+
+[[gnu::always_inline]] inline Exchange Channel::try_send(void* value, detail::PutFunction put, Wakeups& wakeups) {
+  if (closed.load(std::memory_order_relaxed)) [[unlikely]] return kClosed;
+  if (Waiter* receiver = receivers.claim(kTryAgain)) {
+    wakeups.add(*receiver);
+    transfer(receiver->value, value, put);
+    receiver->wait->set_result(kExchanged);
+    return kExchanged;
+  }
+  if (count == capacity) return kWouldBlock;
+  transfer(slot(count), value, put);
+  count += 1;
+  return kExchanged;
+}
+
+[[gnu::always_inline]] inline bool Channel::take_from_sender(void* to, Wakeups& wakeups) {
+  while (Waiter* sender = senders.claim(kExchanged)) {
+    try {
+      transfer(to, sender->value, sender->put);
+      wakeups.add(*sender);
+      return true;
+    } catch (...) {
+      static_cast<ChannelWait*>(sender->wait)->failure = std::current_exception();
+      sender->wait->set_result(kThrew);
+    }
+    sender->wait->wake();  // At once, since the caller may go on to block.
+  }
+  return false;
+}
+
+Exchange Channel::ring_alarm(void* to, base::Nanos now) {
+  const base::Nanos when = alarm_when;
+  if (alarm_period == Alarm::kCloses) {
+    // Any other receivers have the same deadline, and will find it closed.
+    closed.store(true, std::memory_order_release);
+    return kClosed;
+  }
+  new (to) Time(Duration(when));
+  // Ticks that a slow receiver has missed are dropped.
+  alarm_when = alarm_period == 0 ? base::kNever : deadline_after(now, Duration(alarm_period - (now - when) % alarm_period));
+  return kExchanged;
+}
+
+[[gnu::always_inline]] inline Exchange Channel::try_receive(void* to, LazyNow& now, Wakeups& wakeups) {
+  if (count != 0) {
+    void* oldest = slot(0);
+    transfer(to, oldest, type->move);
+    if (type->destroy != nullptr) type->destroy(oldest);
+    head = head + 1 == capacity ? 0 : head + 1;
+    // If a sender is waiting then the buffer was full, and the slot just emptied is now its last.
+    if (!take_from_sender(oldest, wakeups)) count -= 1;
+    return kExchanged;
+  }
+  if (take_from_sender(to, wakeups)) return kExchanged;
+  if (closed.load(std::memory_order_relaxed)) return kClosed;
+  if (alarm_when != base::kNever && alarm_when <= now.get()) [[unlikely]] return ring_alarm(to, now.get());
+  return kWouldBlock;
+}
+
+Exchange try_op(const detail::ChannelOp& op, LazyNow& now, Wakeups& wakeups) {
+  return op.is_send ? op.channel->try_send(op.value, op.put, wakeups) : op.channel->try_receive(op.value, now, wakeups);
+}
+
+bool Channel::try_close() {
+  Wakeups wakeups;
+  const std::lock_guard guard(lock);
+  const bool was_open = !closed.load(std::memory_order_relaxed);
+  closed.store(true, std::memory_order_release);
+  for (WaiterQueue* queue : {&receivers, &senders}) {
+    while (Waiter* waiter = queue->claim(kClosed)) wakeups.add(*waiter);
+  }
+  return was_open;
+}
+
+bool Channel::set_alarm(Alarm alarm) {
+  Wakeups wakeups;
+  const std::lock_guard guard(lock);
+  const bool was_set = alarm_when != base::kNever;
+  alarm_when = alarm.when;
+  alarm_period = alarm.period;
+  while (Waiter* receiver = receivers.claim(kTryAgain)) wakeups.add(*receiver);
+  return was_set;
+}
+
+void check_sent(Exchange result, const std::exception_ptr& failure) {
+  if (result == kClosed) throw Panic("weft: send on closed channel");
+  if (result == kThrew) std::rethrow_exception(failure);
+}
+
+}  // namespace weft::rt
+
+namespace weft::detail {
+
+using namespace rt;
+
+[[gnu::noinline]] void make_channel(Slot& owner, const ElementType& type, std::size_t capacity) {
+  if (capacity > kAddressMask / type.size) throw Panic("weft: a channel's capacity is negative or too large");
+  const Kind kind = capacity == 0 ? Kind::kData : type.kind;
+  const std::size_t alignment = std::max(type.alignment, alignof(Channel));
+  const std::size_t offset = (sizeof(Channel) + alignment - 1) & -alignment;
+  const std::size_t trailer_bytes = kind == Kind::kFinalized ? sizeof(void*) : 0;
+  const std::size_t bytes = (offset + capacity * type.size + trailer_bytes + alignment - 1) & -alignment;
+  auto* channel = static_cast<Channel*>(allocate(owner, kind, bytes));
+  channel->buffer_offset = static_cast<std::uint32_t>(offset);
+  channel->capacity = capacity;
+  channel->type = &type;
+  channel->alarm_when = base::kNever;
+  channel->made_at = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+  if (kind == Kind::kFinalized) trailer(channel, bytes) = &kChannelFinalizer;
+}
+
+[[gnu::noinline]] void channel_send(Channel* channel, void* value) {
+  check_preemption();
+  if (channel == nullptr) [[unlikely]] return sleep_until(base::kNever, WaitReason::kNilChanSend);
+  Wakeups wakeups;
+  std::unique_lock lock(channel->lock);
+  if (const Exchange result = channel->try_send(value, channel->type->move, wakeups); result != kWouldBlock) {
+    lock.unlock();
+    if (result != kExchanged) [[unlikely]] check_sent(result);
+    return;
+  }
+  Waiter waiter{.object = channel, .waker_rights = kMaySend | kMayReceive, .value = value, .put = channel->type->move};
+  ChannelWait wait(WaitReason::kChanSend, std::span(&waiter, 1));
+  channel->senders.push(waiter);
+  wait.commit();
+  lock.unlock();
+  if (const auto result = Exchange{wait.park()}; result != kExchanged) [[unlikely]] check_sent(result, wait.failure);
+}
+
+[[gnu::noinline]] bool channel_receive(Channel* channel, void* to) {
+  check_preemption();
+  while (channel == nullptr) [[unlikely]] sleep_until(base::kNever, WaitReason::kNilChanReceive);
+  for (;;) {
+    Wakeups wakeups;
+    LazyNow now;
+    std::unique_lock lock(channel->lock);
+    Exchange result = channel->try_receive(to, now, wakeups);
+    if (result != kWouldBlock) return result == kExchanged;
+    Waiter waiter{.object = channel, .waker_rights = kMaySend, .value = to};
+    Wait wait(WaitReason::kChanReceive, std::span(&waiter, 1), channel->alarm_when);
+    channel->receivers.push(waiter);
+    wait.commit();
+    lock.unlock();
+    result = Exchange{wait.park()};
+    if (result == kExchanged || result == kClosed) [[likely]] return result == kExchanged;
+    lock.lock();
+    channel->receivers.remove(waiter);
+  }
+}
+
+void channel_close(Channel* channel) {
+  if (channel == nullptr) throw Panic("weft: close of nil channel");
+  if (!channel->try_close()) throw Panic("weft: close of closed channel");
+}
+
+std::size_t channel_size(const Channel* channel) noexcept { return channel != nullptr ? +channel->count : 0; }
+
+std::size_t channel_capacity(const Channel* channel) noexcept { return channel != nullptr ? channel->capacity : 0; }
+
+}  // namespace weft::detail

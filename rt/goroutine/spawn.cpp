@@ -1,0 +1,109 @@
+#include "rt/goroutine/spawn.hpp"
+
+#include <new>
+#include <weft/rt/scheduler.hpp>
+#include <weft/rt/wait_group.hpp>
+
+#include "rt/goroutine/registry.hpp"
+#include "rt/sched/ready.hpp"
+#include "rt/sched/switch.hpp"
+#include "rt/start.hpp"
+
+namespace weft::rt {
+namespace {
+
+Goroutine& owner_of(void* closure) {
+  return *reinterpret_cast<Goroutine*>(static_cast<std::byte*>(closure) - offsetof(Goroutine, closure));
+}
+
+void begin_life(Goroutine& child, const Goroutine* parent, std::size_t closure_bytes, std::uint8_t stack_class,
+                const void* created_at) {
+  child.stack.size_class = stack_class;
+  child.closure_bytes = static_cast<std::uint8_t>(closure_bytes);
+  child.parent_id = parent != nullptr ? parent->id : 0;
+  child.heritage = parent != nullptr ? parent->heritage : nullptr;
+  child.created_at = reinterpret_cast<std::uintptr_t>(created_at);
+  child.is_main = false;
+  child.account = {};
+  child.status = Status::kNewborn;
+}
+
+template <class Fn>
+void launch(Goroutine& child, Fn fn) {
+  new (child.closure.data()) Fn(fn);
+  detail::finish_spawn(child.closure.data(), &detail::enter_closure<Fn>);
+}
+
+}  // namespace
+
+Goroutine& create_goroutine(std::size_t closure_bytes, StackSize stack, const void* created_at) {
+  if (current_goroutine() == nullptr) [[unlikely]] ensure_started();
+  const std::uint8_t size_class = stack.bytes == detail::kDefaultStack.bytes ? +default_stack_class : stack_class(stack.bytes);
+  {
+    const base::Critical critical;
+    if (Goroutine* child = new_goroutine(false)) [[likely]] {
+      begin_life(*child, calling_goroutine(), closure_bytes, size_class, created_at);
+      return *child;
+    }
+  }
+  throw std::bad_alloc();
+}
+
+void spawn_system(void (*body)()) {
+  const base::Critical critical;
+  Goroutine* child = new_goroutine(true);
+  if (child == nullptr) base::fatal("out of memory: no room for another goroutine");
+  begin_life(*child, nullptr, sizeof body, default_stack_class, __builtin_return_address(0));
+  launch(*child, body);
+}
+
+}  // namespace weft::rt
+
+namespace weft {
+
+[[gnu::noinline]] void* detail::begin_spawn(std::size_t closure_bytes, StackSize stack) {
+  rt::check_preemption();
+  return rt::create_goroutine(closure_bytes, stack, __builtin_return_address(0)).closure.data();
+}
+
+void detail::finish_spawn(void* closure, void (*entry)(void*)) noexcept {
+  rt::Goroutine& child = rt::owner_of(closure);
+  child.entry = entry;
+  const base::Critical critical;
+  rt::ready(child);
+}
+
+void detail::cancel_spawn(void* closure) noexcept {
+  const base::Critical critical;
+  rt::free_goroutine(rt::owner_of(closure));
+}
+
+[[gnu::noinline]] void detail::run_and_wait(FunctionRef<void()> body) {
+  WaitGroup finished;
+  finished.add(1);
+  const auto task = [body, &finished] {
+    body();
+    finished.done();
+  };
+  rt::Goroutine& child = rt::create_goroutine(sizeof task, kDefaultStack, __builtin_return_address(0));
+  child.is_main = rt::calling_goroutine() == nullptr;
+  rt::launch(child, task);
+  finished.wait();
+}
+
+void set_stack_size(std::size_t bytes) {
+  rt::ensure_started();
+  rt::default_stack_class = rt::stack_class(bytes);
+}
+
+std::size_t num_goroutine() {
+  const rt::GoroutineCounts counts = rt::count_goroutines();
+  return counts.started - counts.ended;
+}
+
+std::uint64_t goroutine_id() {
+  const rt::Goroutine* goroutine = rt::calling_goroutine();
+  return goroutine != nullptr ? goroutine->id : 0;
+}
+
+}  // namespace weft

@@ -1,0 +1,67 @@
+#include "rt/goroutine/stack.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <stdexcept>
+
+#include "base/fatal.hpp"
+
+namespace weft::rt {
+namespace {
+
+constexpr std::size_t kUsualSlabBytes = 8 * base::kMiB;
+
+constinit SlabSource source;
+constinit base::Immortal<std::array<Pool, kStackClasses>> pools;
+
+void guard_slab(base::Range slab, std::size_t stride) {
+  const bool may_install = base::settings().debug.mprotectguards == 0;
+  for (std::uintptr_t bottom = slab.base; bottom + stride <= slab.end(); bottom += stride) {
+    const base::Range guard{bottom, kGuardBytes};
+    if ((may_install && base::install_guard(guard)) || base::protect_guard(guard)) continue;
+    base::fatal(
+        "cannot guard another goroutine stack: each takes two mappings, and the process has reached the limit. Raise "
+        "the sysctl vm.max_map_count, or use Linux 6.13 or later");
+  }
+}
+
+}  // namespace
+
+void init_stacks(base::Range range) {
+  source.init(range);
+  for (std::size_t size_class = 0; size_class < kStackClasses; ++size_class) {
+    const std::size_t stride = (base::kMinStackSize << size_class) + kGuardBytes;
+    // Whole page tables, so that they too can be given back.
+    const std::size_t slab = base::round_up(std::max(stride, std::min(32 * stride, kUsualSlabBytes)), base::kHugePage);
+    (*pools)[size_class].init({&source, stride, slab, guard_slab});
+  }
+  default_stack_class = stack_class(base::settings().stack_size);
+}
+
+std::uint8_t stack_class(std::size_t bytes) {
+  if (bytes < base::kMinStackSize || bytes > base::kMaxStackSize) {
+    throw std::invalid_argument(fmt::format("weft: a stack of {} bytes was asked for; the range is 16 KiB to 1 GiB", bytes));
+  }
+  // A stack is a whole number of the kernel's pages.
+  return static_cast<std::uint8_t>(std::bit_width((std::max(bytes, base::os_page_size()) - 1) / base::kMinStackSize));
+}
+
+std::array<Pool, kStackClasses>& stack_pools() { return *pools; }
+
+void open_stack(Stack& stack, StackCaches& caches) {
+  const std::uintptr_t bottom = (*pools)[stack.size_class].take(caches[stack.size_class]);
+  if (bottom == 0) {
+    base::fatal("out of address space for goroutine stacks of {} KiB; lower WEFT_STACK_SIZE or raise `ulimit -v`",
+                stack.size() / base::kKiB);
+  }
+  stack.top = bottom + kGuardBytes + stack.size();
+}
+
+void close_stack(Stack& stack, StackCaches& caches) {
+  (*pools)[stack.size_class].give(caches[stack.size_class], stack.guard().base);
+  stack.top = 0;
+}
+
+}  // namespace weft::rt

@@ -1,0 +1,51 @@
+// blocking(): the goroutine is suspended, its thread lends out its P, and the call runs on the thread's own stack. To
+// the collector it is then a plain thread, which no pause waits for and no signal is sent to.
+#include <weft/rt/go.hpp>
+
+#include "rt/sched/machine.hpp"
+#include "rt/sched/ready.hpp"
+#include "rt/sched/switch.hpp"
+#include "rt/sched/sysmon.hpp"
+
+namespace weft::rt {
+namespace {
+
+Processor& lend(Machine& machine) {
+  Processor& processor = machine.release();
+  const bool is_wanted = !processor.queue.empty() || !global_queue.empty();
+  processor.loans += 1;
+  processor.lender.store(&machine, std::memory_order_release);  // hands sysmon the P
+  if (is_wanted && idle.processors == 0) hurry_sysmon();
+  return processor;
+}
+
+// The same P if it is still there, or else an idle one.
+Processor* reclaim(Machine& machine, Processor& lent) {
+  Machine* lender = &machine;
+  if (lent.lender.compare_exchange_strong(lender, nullptr, std::memory_order_acquire)) return &lent;
+  return take_idle_processor(&lent);
+}
+
+}  // namespace
+}  // namespace weft::rt
+
+void weft::detail::call_blocking(FunctionRef<void()> body) {
+  using namespace rt;
+  Goroutine* self = current_goroutine();
+  if (self == nullptr) return body();
+  int error_number = 0;
+  run_aside([&] {
+    Machine& machine = *self->machine;
+    self->status = Status::kSyscall;
+    Processor& lent = lend(machine);
+    base::Critical::leave();
+    body();
+    base::Critical::enter();
+    error_number = errno;
+    if (Processor* processor = reclaim(machine, lent)) return machine.acquire(*processor);
+    machine.next = nullptr;
+    ready_globally(*self);
+  });
+  errno = error_number;
+  check_preemption();
+}

@@ -1,0 +1,129 @@
+#include "rt/sched/find_work.hpp"
+
+#include <algorithm>
+
+#include "gc/collector.hpp"
+#include "rt/poll/poller.hpp"
+#include "rt/sched/idle.hpp"
+#include "rt/sched/machine.hpp"
+#include "rt/sched/steal.hpp"
+
+namespace weft::rt {
+namespace {
+
+using base::kMicrosecond;
+using base::Nanos;
+
+// Goroutines come by the scheduler about this often, which is how late a timer on a busy P can be.
+constexpr Nanos kVisitPeriod = 8 * kMicrosecond;
+constexpr int kMostSwitchesBetweenVisits = 256;
+// A fractional worker's shift is at least this long.
+constexpr Nanos kShortestShift = 50 * kMicrosecond;
+constexpr Nanos kIdleShift = 100 * kMicrosecond;
+// While every P is busy, and so nobody sleeps in the poller.
+constexpr Nanos kBusyPollPeriod = 500 * kMicrosecond;
+
+void plan_next_visit(Processor& processor, Nanos now) {
+  const Nanos elapsed = std::max<Nanos>(1, now - std::exchange(processor.last_visit, now));
+  const int done = processor.switches_between_visits - std::max(0, processor.switches_left);
+  const Nanos fitting = elapsed < kVisitPeriod / 2 ? 2 * done : done * kVisitPeriod / elapsed;
+  processor.switches_between_visits = static_cast<int>(std::clamp<Nanos>(fitting, 1, kMostSwitchesBetweenVisits));
+  processor.switches_left = processor.switches_between_visits;
+}
+
+// A chain of hand-offs shares one slice, so when that is up the next in the chain gives way too.
+void end_slice(Processor& processor) {
+  processor.preempt = false;
+  if (Goroutine* next = processor.queue.pop_next()) {
+    global_queue.push(*next);
+    wake_processor();
+  }
+}
+
+void poll_network(Processor& processor) {
+  GoroutineList woken;
+  poller::poll(poller::kAtOnce, woken);
+  while (woken.size() != 0) processor.queue.push(&woken.pop());
+}
+
+bool should_poll() { return poller::has_waiters() && !is_anyone_polling(); }
+
+// Before the machine turns to something other than searching, others must be told of any work that it leaves.
+void leave_search(Machine& machine) {
+  if (machine.is_spinning) {
+    stop_spinning(machine);
+  } else if (machine.processor->queue.ring_size() != 0 || !global_queue.empty()) {
+    wake_processor();
+  }
+}
+
+void mark_while_idle(Processor& processor) {
+  // Work elsewhere shows only to a full search, so there is one after each short shift.
+  const Nanos until = base::now() + kIdleShift;
+  gc::work_while_idle([&] {
+    return processor.interrupted() || !processor.queue.empty() || !global_queue.empty() || base::now() >= until;
+  });
+}
+
+Goroutine* search(Machine& machine) {
+  Processor& processor = *machine.processor;
+  if (Goroutine* next = next_local(processor)) return next;
+  if (Goroutine* next = global_queue.pop_batch(processor.queue, procs)) return next;
+  if (should_poll()) {
+    poll_network(processor);
+    if (Goroutine* next = processor.queue.pop()) return next;
+  }
+  return all_processors().size() > 1 && try_start_spinning(machine) ? steal_work(processor) : nullptr;
+}
+
+}  // namespace
+
+bool attend(Processor& processor) {
+  processor.clear_interrupt();
+  processor.answer_pause();
+  // A cycle that has just begun needs Ps for its dedicated workers, and idle ones come first.
+  return processor.preempt || is_surplus(processor) ||
+         (idle.processors == 0 && gc::worker_due(processor, base::now(), base::kNever));
+}
+
+Goroutine& find_work(Machine& machine) {
+  for (bool has_marked = false;;) {
+    Processor& processor = *machine.processor;
+    if (processor.interrupted()) attend(processor);
+    if (processor.preempt) end_slice(processor);
+    if (is_surplus(processor)) {
+      stop_spinning(machine);
+      hand_off(machine.release());
+      await_processor(machine);
+      continue;
+    }
+
+    const Nanos now = base::now();
+    plan_next_visit(processor, now);
+    processor.timers.run(now);
+    if (should_poll() && poller::claim_turn(now, kBusyPollPeriod)) poll_network(processor);
+    // One shift between goroutines, whatever happens, so that they make progress too.
+    if (!has_marked && gc::epoch.marking && gc::worker_due(processor, now, kShortestShift)) {
+      has_marked = true;
+      leave_search(machine);
+      gc::work(processor);
+      continue;
+    }
+
+    if (Goroutine* found = search(machine)) {
+      leave_search(machine);
+      return *found;
+    }
+    if (processor.interrupted() || !processor.queue.empty() || !global_queue.empty()) continue;
+    processor.marker.shelve_all();
+    has_marked = false;
+    if (gc::wants_workers()) {
+      leave_search(machine);
+      gc::worker_due(processor, now, base::kNever) ? gc::work(processor) : mark_while_idle(processor);
+    } else {
+      rest(machine);
+    }
+  }
+}
+
+}  // namespace weft::rt

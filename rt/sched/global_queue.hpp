@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "base/spin.hpp"
+#include "rt/goroutine/goroutine.hpp"
+#include "rt/sched/run_queue.hpp"
+
+namespace weft::rt {
+
+// First in, first out, through Goroutine::next.
+class GoroutineList {
+ public:
+  [[nodiscard]] Goroutine* front() const { return head_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  void push(Goroutine& goroutine) {
+    goroutine.next = nullptr;
+    (head_ == nullptr ? head_ : tail_->next) = &goroutine;
+    tail_ = &goroutine;
+    ++size_;
+  }
+  // Leaves `other` empty.
+  void append(GoroutineList& other) {
+    if (other.head_ == nullptr) return;
+    (head_ == nullptr ? head_ : tail_->next) = other.head_;
+    tail_ = other.tail_;
+    size_ += std::exchange(other, {}).size_;
+  }
+  // It must not be empty.
+  Goroutine& pop() {
+    --size_;
+    return *std::exchange(head_, head_->next);
+  }
+
+ private:
+  Goroutine* head_ = nullptr;
+  Goroutine* tail_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+// Goroutines that belong to no P: overflow, the preempted, and those woken from outside. It never allocates, since a
+// goroutine stopped by a signal queues itself from the handler. All in critical sections.
+class alignas(base::kCacheLine) GlobalQueue {
+ public:
+  void push(Goroutine& goroutine);
+  void push(GoroutineList& list);
+
+  Goroutine* pop();
+  // Takes one P's fair share, returns the first, and puts the rest in `queue`, which must be empty.
+  Goroutine* pop_batch(RunQueue& queue, int procs);
+  // Takes the first that has a thread of its own waiting for it.
+  Goroutine* pop_bound();
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+
+ private:
+  GoroutineList take(std::size_t most);
+
+  base::SpinLock lock_;
+  base::Relaxed<std::size_t> size_;
+  GoroutineList list_;
+};
+
+inline constinit GlobalQueue global_queue;
+
+}  // namespace weft::rt

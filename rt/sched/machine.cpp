@@ -1,0 +1,177 @@
+// Only the housekeeper makes threads, and no P ever waits for one to be made: pthread_create takes libc locks, which a
+// goroutine stopped by a signal may be holding.
+#include "rt/sched/machine.hpp"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <csignal>
+#include <cstring>
+#include <stdexcept>
+#include <weft/rt/scheduler.hpp>
+
+#include "base/fatal.hpp"
+#include "base/metadata.hpp"
+#include "base/signal/signal_stack.hpp"
+#include "rt/sched/housekeeper.hpp"
+#include "rt/sched/idle.hpp"
+#include "rt/sched/processor.hpp"
+#include "rt/sched/switch.hpp"
+#include "rt/sched/sysmon.hpp"
+
+namespace weft::rt {
+namespace {
+
+using base::Nanos;
+
+constexpr Nanos kRetryPeriod = 10 * base::kMillisecond;
+constexpr int kMostFailures = 500;  // in a row, while goroutines wait for a thread
+
+constinit std::atomic<Machine*> newest{nullptr};
+constinit std::atomic<int> threads{0};
+constinit std::atomic<int> max_threads{10'000};
+constinit std::atomic<Nanos> wanted_since{base::kNever};
+constinit std::atomic<bool> is_starting{false};
+constinit base::Relaxed<Nanos> last_failure;
+constinit sigset_t machine_mask{};
+
+void check_thread_limit(int count) {
+  if (count <= max_threads) return;
+  base::print_error("runtime: program exceeds {}-thread limit\n", max_threads.load());
+  base::fatal("thread exhaustion");
+}
+
+// Returns an errno value.
+int start_thread(void* (*body)(void*), void* argument) {
+  sigset_t all;
+  sigset_t mine;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mine);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, nullptr, body, argument);
+  pthread_sigmask(SIG_SETMASK, &mine, nullptr);
+  if (error != 0) return error;
+  pthread_detach(thread);
+  ++threads;
+  return 0;
+}
+
+base::Range own_stack() {
+  pthread_attr_t attributes;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<std::uintptr_t>(bottom), size};
+}
+
+void* machine_main(void* /*unused*/) {
+  const base::SignalStack signal_stack;
+  base::Critical::enter();
+  pthread_setname_np(pthread_self(), "weft");
+  Machine& machine = *base::new_metadata<Machine>();
+  machine.error_number = &errno;
+  machine.exceptions = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+  machine.thread = base::thread_id();
+  machine.stack = own_stack();
+  pthread_getcpuclockid(pthread_self(), &machine.cpu_clock);
+  machine.older = newest;  // Machines start one at a time.
+  machine.id = machine.older != nullptr ? machine.older->id + 1 : 0;
+  newest = &machine;
+  pthread_sigmask(SIG_SETMASK, &machine_mask, nullptr);
+  // In this order, so that the housekeeper neither meets one request twice nor passes over the next.
+  wanted_since = base::kNever;
+  is_starting = false;
+  if (wanted_since != base::kNever) wake_housekeeper();
+
+  run_scheduler(machine);
+
+  machine.thread = 0;
+  --threads;
+  base::Critical::leave();
+  return nullptr;
+}
+
+}  // namespace
+
+void Machine::acquire(Processor& taken) {
+  processor = &taken;
+  taken.machine = this;
+  taken.attach();
+}
+
+Processor& Machine::release() {
+  Processor& released = *std::exchange(processor, nullptr);
+  released.machine = nullptr;
+  released.detach();
+  return released;
+}
+
+Machine* newest_machine() { return newest; }
+
+int thread_count() { return threads; }
+
+bool can_spare_threads() {
+  return threads + 2 * procs + 2 < max_threads && (last_failure == 0 || base::now() - last_failure > base::kSecond);
+}
+
+void request_machine() {
+  Nanos none = base::kNever;
+  if (wanted_since == none && wanted_since.compare_exchange_strong(none, base::now())) {
+    wake_housekeeper();
+    rouse_sysmon();
+  }
+}
+
+Nanos machine_wanted_since() { return wanted_since; }
+
+Nanos start_requested_machine() {
+  static constinit int failures = 0;
+  if (is_starting || wanted_since == base::kNever) return base::kNever;
+  if (failures != 0 && base::now() < last_failure + kRetryPeriod) return last_failure + kRetryPeriod;
+  check_thread_limit(threads + 1);
+  is_starting = true;
+  const int error = start_thread(machine_main, nullptr);
+  if (error == 0) {
+    failures = 0;
+    return base::kNever;
+  }
+  is_starting = false;
+  last_failure = base::now();
+  failures = is_starved_of_threads() ? failures + 1 : 1;
+  if (failures > kMostFailures) {
+    base::fatal("cannot start another thread, with {} running: {}; see `ulimit -u`, `ulimit -v` and the cgroup's pids.max",
+                threads.load(), strerrordesc_np(error));
+  }
+  return last_failure + kRetryPeriod;
+}
+
+void start_service_thread(const char* name, void (*body)()) {
+  struct Service {
+    const char* name;
+    void (*body)();
+  };
+  const auto main = [](void* argument) -> void* {
+    const Service& service = *static_cast<Service*>(argument);
+    pthread_setname_np(pthread_self(), service.name);
+    service.body();
+    return nullptr;
+  };
+  const int error = start_thread(main, base::new_metadata<Service>(Service{name, body}));
+  if (error != 0) base::fatal("cannot start the thread {}: {}", name, strerrordesc_np(error));
+}
+
+void adopt_signal_mask() {
+  pthread_sigmask(SIG_SETMASK, nullptr, &machine_mask);
+  for (const int needed : {SIGURG, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&machine_mask, needed);
+}
+
+}  // namespace weft::rt
+
+void weft::set_max_threads(int threads) {
+  if (threads < 1) throw std::invalid_argument(fmt::format("weft::set_max_threads({}): it must be positive", threads));
+  rt::max_threads = threads;
+  rt::check_thread_limit(rt::threads);
+}

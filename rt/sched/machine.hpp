@@ -1,0 +1,85 @@
+// A thread that runs goroutines: Go's M. Its own stack is the scheduler's, which is always in a critical section.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <ctime>
+
+#include "base/critical.hpp"
+#include "base/note.hpp"
+#include "base/pages.hpp"
+#include "base/spin.hpp"
+
+namespace weft::base {
+class Interruption;
+}
+
+namespace weft::rt {
+
+struct Goroutine;
+struct Processor;
+
+// The Itanium C++ ABI's __cxa_eh_globals.
+struct ExceptionState {
+  void* caught = nullptr;
+  unsigned int uncaught = 0;
+};
+
+// Never freed, so that sysmon and profilers may keep pointers to them.
+struct alignas(base::kCacheLine) Machine {
+  Processor* processor = nullptr;
+  std::atomic<void*> scheduler{nullptr};  // the scheduler's context, while a goroutine runs
+  int* error_number = nullptr;            // this thread's errno
+  ExceptionState* exceptions = nullptr;
+
+  // What a goroutine leaves for the scheduler: something to do, and then someone to run.
+  const FunctionRef<void()>* errand = nullptr;
+  Goroutine* next = nullptr;
+
+  base::Relaxed<Goroutine*> locked;            // by lock_os_thread()
+  const base::Interruption* stopped = nullptr;  // while its goroutine waits in the signal handler
+  base::Relaxed<bool> is_spinning;
+  bool must_exit = false;
+
+  // A sleeping thread is woken by giving it a P.
+  base::Note note;
+  Processor* gift = nullptr;
+  Machine* next_idle = nullptr;  // under the idle lock
+
+  int id = 0;
+  base::Relaxed<pid_t> thread;  // 0 once it has exited
+  clockid_t cpu_clock = 0;
+  base::Range stack;
+  Machine* older = nullptr;
+
+  // Waits out any pause.
+  void acquire(Processor& taken);
+  Processor& release();
+  void give(Processor& given) {
+    gift = &given;
+    note.wake();
+  }
+};
+
+// The head of the list of all machines.
+Machine* newest_machine();
+
+// The runtime's threads, sysmon and the housekeeper among them.
+int thread_count();
+// Whether a few more threads could be had without reaching a limit.
+bool can_spare_threads();
+
+// Asks the housekeeper for another machine, which will look for an idle P. Safe in signal handlers.
+void request_machine();
+// Since when a request has gone unmet, or kNever.
+base::Nanos machine_wanted_since();
+// For the housekeeper. Returns when to call it again.
+base::Nanos start_requested_machine();
+
+// Starts a thread of the runtime's that never runs users' code or takes their signals. Failure is fatal.
+void start_service_thread(const char* name, void (*body)());
+// Machines will block the signals that the calling thread does now, apart from those that the runtime needs.
+void adopt_signal_mask();
+
+}  // namespace weft::rt

@@ -1,0 +1,37 @@
+// Making goroutines runnable. All in critical sections, on any thread.
+#pragma once
+
+#include "rt/sched/global_queue.hpp"
+#include "rt/sched/idle.hpp"
+#include "rt/sched/processor.hpp"
+
+namespace weft::rt {
+
+inline void ready_globally(Goroutine& goroutine) {
+  goroutine.status = Status::kRunnable;
+  global_queue.push(goroutine);
+  wake_processor();
+}
+
+// It runs next on this P, and inherits the time slice, so that two goroutines that talk share a cache and a turn.
+inline void ready(Goroutine& goroutine) {
+  Processor* processor = current_processor();
+  if (processor == nullptr) [[unlikely]] return ready_globally(goroutine);
+  goroutine.status = Status::kRunnable;
+  if (Goroutine* displaced = processor->queue.replace_next(&goroutine)) {
+    processor->queue.push(displaced);
+    wake_processor();
+  } else {
+    watch_run_next();
+  }
+}
+
+// It joins the back of this P's queue. The caller sees to wake_processor(), as the scheduler does after timers.
+inline void ready_in_turn(Goroutine& goroutine) {
+  Processor* processor = current_processor();
+  if (processor == nullptr) [[unlikely]] return ready_globally(goroutine);
+  goroutine.status = Status::kRunnable;
+  processor->queue.push(&goroutine);
+}
+
+}  // namespace weft::rt

@@ -1,0 +1,39 @@
+#include "rt/start.hpp"
+
+#include "base/settings.hpp"
+#include "gc/heap/arena.hpp"
+#include "gc/host.hpp"
+#include "rt/goroutine/registry.hpp"
+#include "rt/host/host.hpp"
+#include "rt/poll/poller.hpp"
+#include "rt/sched/housekeeper.hpp"
+#include "rt/sched/machine.hpp"
+#include "rt/sched/preempt.hpp"
+#include "rt/sched/sysmon.hpp"
+
+namespace weft::rt {
+namespace {
+
+void start() {
+  const base::KeepErrno keep;
+  base::settings();
+  adopt_signal_mask();
+  poller::init();
+  install_preemption();
+  start_sysmon();
+  // Once the collector has its host, other threads may allocate without coming here.
+  gc::reserve_arena();
+  init_goroutines();
+  gc::start(scheduler_host());
+  start_housekeeper();
+}
+
+}  // namespace
+
+void ensure_started() {
+  [[maybe_unused]] static const bool started = (start(), true);
+}
+
+}  // namespace weft::rt
+
+void weft::gc::start_default_host() { rt::ensure_started(); }

@@ -1,0 +1,41 @@
+#include "rt/sync/wait.hpp"
+
+#include <algorithm>
+
+namespace weft::rt {
+namespace {
+
+// An answer often comes sooner than a plain thread could sleep and be woken.
+constexpr base::Nanos kThreadSpin = 5 * base::kMicrosecond;
+
+}  // namespace
+
+void Wait::park_otherwise() {
+  if (goroutine_ == nullptr) {
+    base::Critical::leave();
+    if (!note_.sleep(when, kThreadSpin) && !claim(nullptr, kTimedOut)) note_.sleep();
+    return;
+  }
+  fire = [](Timer& timer) {
+    auto& wait = static_cast<Wait&>(timer);
+    if (wait.claim(nullptr, kTimedOut)) ready_in_turn(*wait.goroutine_);
+  };
+  arm();
+  suspend(*goroutine_);
+  if (result_.load(std::memory_order_relaxed) != kTimedOut) cancel();
+  base::Critical::leave();
+}
+
+bool Wait::is_bookkeeping(std::uintptr_t address) const {
+  return base::Range{reinterpret_cast<std::uintptr_t>(this), sizeof *this}.contains(address) ||
+         base::Range{reinterpret_cast<std::uintptr_t>(waiters_.data()), record_bytes_}.contains(address) ||
+         std::ranges::any_of(waiters_, [&](const Waiter& waiter) { return waiter.value == reinterpret_cast<void*>(address); });
+}
+
+void sleep_until(base::Nanos deadline, WaitReason reason) {
+  Wait wait(reason, std::span<Waiter>(), deadline);
+  wait.commit();
+  wait.park();
+}
+
+}  // namespace weft::rt

@@ -1,0 +1,197 @@
+// One blocking operation, by a goroutine or a plain thread.
+//
+// The sleeper puts a Waiter on the queue of each thing that it waits for, calls commit() while it still holds those
+// queues' locks, unlocks them and calls park(). A waker takes a Waiter off its queue and claims the Wait, both under the
+// queue's lock; of several wakers and the deadline, exactly one claim succeeds. The winner may then use the Waiter's
+// value, and ends with wake(), after which it must touch nothing that the sleeper could destroy.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <weft/rt/chan.hpp>
+
+#include "base/note.hpp"
+#include "base/pages.hpp"
+#include "rt/goroutine/goroutine.hpp"
+#include "rt/sched/ready.hpp"
+#include "rt/sched/switch.hpp"
+#include "rt/sched/sysmon.hpp"
+#include "rt/time/timers.hpp"
+
+namespace weft::rt {
+
+class Wait;
+
+struct Waiter {
+  Waiter* next = nullptr;
+  Waiter* previous = nullptr;
+  Wait* wait = nullptr;
+  // What must be reachable for this to end: a sync object, or a channel with a handle that has `waker_rights`.
+  const void* object = nullptr;
+  std::uintptr_t waker_rights = 0;
+  void* value = nullptr;  // for the waker; never the address of anything that user code can name
+  detail::PutFunction put = nullptr;
+};
+
+class Wait : private Timer {
+ public:
+  // Wakers pass their own meanings, from kWoken up.
+  enum Result : std::uint8_t { kPending, kTimedOut, kWoken };
+
+  // `Record` is Waiter, or extends it if there is only one.
+  template <class Record>
+  Wait(WaitReason reason, std::span<Record> records, base::Nanos deadline = base::kNever)
+      : reason_(reason),
+        is_contested_(records.size() > 1 || deadline != base::kNever),
+        waiters_(records.data(), records.size()),
+        record_bytes_(records.size_bytes()) {
+    when = deadline;
+    for (Waiter& waiter : records) waiter.wait = this;
+  }
+
+  // The sleeper's. Between these two it is in a critical section.
+
+  void commit() {
+    base::Critical::enter();
+    if (goroutine_ == nullptr) return;
+    goroutine_->wait = this;
+    goroutine_->reason = reason_;
+    goroutine_->waiting_since = +coarse_now;
+    goroutine_->status = Status::kWaiting;
+  }
+
+  [[gnu::always_inline]] std::uint8_t park() {
+    if (goroutine_ != nullptr && when == base::kNever) [[likely]] {
+      suspend(*goroutine_);
+      base::Critical::leave();
+    } else {
+      park_otherwise();
+    }
+    return result_.load(std::memory_order_relaxed);
+  }
+
+  // The waiter that was claimed, if any.
+  [[nodiscard]] Waiter* winner() const { return winner_; }
+
+  // The waker's.
+
+  bool claim(Waiter* waiter, std::uint8_t result = kWoken) {
+    // Relaxed: the queue's lock shows the waker the sleeper's records, and wake() shows the sleeper the waker's.
+    std::uint8_t pending = kPending;
+    if (!is_contested_) {
+      result_.store(result, std::memory_order_relaxed);
+    } else if (!result_.compare_exchange_strong(pending, result, std::memory_order_relaxed)) {
+      return false;
+    }
+    winner_ = waiter;
+    return true;
+  }
+  // For the winner to change its mind.
+  void set_result(std::uint8_t result) { result_.store(result, std::memory_order_relaxed); }
+
+  void wake() {
+    const base::Critical critical;
+    if (Goroutine* goroutine = release()) [[likely]] ready(*goroutine);
+  }
+  // Wakes a plain thread, but leaves it to the caller to queue a goroutine. In a critical section.
+  Goroutine* release() {
+    Goroutine* const goroutine = goroutine_;
+    if (goroutine == nullptr) [[unlikely]] note_.wake();
+    return goroutine;
+  }
+
+  // For those who hold the sleeper's context.
+
+  [[nodiscard]] WaitReason reason() const { return reason_; }
+  [[nodiscard]] Goroutine* goroutine() const { return goroutine_; }
+  [[nodiscard]] bool is_claimed() const { return result_.load(std::memory_order_relaxed) != kPending; }
+  [[nodiscard]] bool has_deadline() const { return when != base::kNever; }
+  [[nodiscard]] std::span<const Waiter> waiters() const { return waiters_; }
+  // Whether `address` is one that queues, timers and past wakers keep, and that gives user code no way in.
+  [[nodiscard]] bool is_bookkeeping(std::uintptr_t address) const;
+
+ private:
+  void park_otherwise();
+
+  Goroutine* const goroutine_ = current_goroutine();
+  std::atomic<std::uint8_t> result_{kPending};
+  const WaitReason reason_;
+  const bool is_contested_;
+  base::Note note_;
+  Waiter* winner_ = nullptr;
+  std::span<Waiter> waiters_;
+  std::size_t record_bytes_;
+};
+
+// Blocks on nothing but the clock; for ever, given kNever.
+void sleep_until(base::Nanos deadline, WaitReason reason);
+
+// First in, first out, under someone else's lock. Zeroed memory is an empty queue.
+class WaiterQueue {
+ public:
+  // May be asked without the lock, as a hint.
+  [[nodiscard]] bool empty() const { return head_ == nullptr; }
+  [[nodiscard]] Waiter* front() const { return head_; }
+
+  void push(Waiter& waiter) {
+    waiter.next = nullptr;
+    waiter.previous = tail_;
+    if (tail_ != nullptr) {
+      tail_->next = &waiter;
+    } else {
+      head_ = &waiter;
+    }
+    tail_ = &waiter;
+  }
+
+  // Does nothing if it has been taken off already.
+  void remove(Waiter& waiter) {
+    if (waiter.previous != nullptr) {
+      waiter.previous->next = waiter.next;
+    } else if (head_ == &waiter) {
+      head_ = waiter.next;
+    } else {
+      return;
+    }
+    (waiter.next != nullptr ? waiter.next->previous : tail_) = waiter.previous;
+    waiter.previous = nullptr;
+  }
+
+  // Takes off and claims the first waiter that can be, dropping those that something else has woken.
+  Waiter* claim(std::uint8_t result = Wait::kWoken) {
+    while (Waiter* waiter = head_) {
+      remove(*waiter);
+      if (waiter->wait->claim(waiter, result)) return waiter;
+    }
+    return nullptr;
+  }
+
+ private:
+  base::Relaxed<Waiter*> head_;
+  Waiter* tail_ = nullptr;
+};
+
+// Claimed waiters, which are woken when this goes. Declare it before the lock, so that it goes after.
+class Wakeups {
+ public:
+  Wakeups() = default;
+  [[gnu::always_inline]] ~Wakeups() {
+    while (first_ != nullptr) std::exchange(first_, first_->next)->wait->wake();
+  }
+  Wakeups(const Wakeups&) = delete;
+  Wakeups& operator=(const Wakeups&) = delete;
+
+  void add(Waiter& waiter) {
+    waiter.next = nullptr;
+    (first_ == nullptr ? first_ : last_->next) = &waiter;
+    last_ = &waiter;
+  }
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+
+ private:
+  Waiter* first_ = nullptr;
+  Waiter* last_ = nullptr;
+};
+
+}  // namespace weft::rt
