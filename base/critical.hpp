@@ -3,10 +3,6 @@
 #include <weft/base/function_ref.hpp>
 #include <weft/base/thread_state.hpp>
 
-namespace weft {
-using detail::FunctionRef;
-}
-
 namespace weft::base {
 
 // While one exists, no signal stops this thread and its P cannot change hands. The section must be short, run no user

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/function_ref.hpp"
+#include <weft/base/function_ref.hpp>
 
 namespace weft::base {
 

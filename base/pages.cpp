@@ -79,7 +79,8 @@ bool release(Range range) noexcept { return advise(range, MADV_DONTNEED); }
 
 bool renew(Range range) noexcept {
   const KeepErrno keep;
-  if (mmap(pointer(range.base), range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED) return false;
+  if (mmap(pointer(range.base), range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED)
+    return false;
   advise(range, MADV_NOHUGEPAGE);
   return true;
 }

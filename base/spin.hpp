@@ -47,7 +47,8 @@ class SpinLock {
  public:
   bool try_lock() noexcept { return !locked_.exchange(true, std::memory_order_acquire); }
   void lock() noexcept {
-    if (!try_lock()) [[unlikely]] contend();
+    if (!try_lock()) [[unlikely]]
+      contend();
   }
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
   [[nodiscard]] bool is_locked() const noexcept { return locked_.load(std::memory_order_relaxed); }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/function_ref.hpp"
+#include <weft/base/function_ref.hpp>
 #include "base/symbols.hpp"
 
 namespace weft::base {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/function_ref.hpp"
+#include <weft/base/function_ref.hpp>
 
 namespace weft::base {
 

@@ -9,13 +9,17 @@ add_library(bench_harness STATIC harness/harness.cpp)
 target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_harness PRIVATE fmt::fmt)
 
+file(GLOB sources CONFIGURE_DEPENDS weft/*.cpp)
+add_executable(weft_bench ${sources})
+target_link_libraries(weft_bench PRIVATE weft::weft bench_harness)
+
 file(GLOB sources CONFIGURE_DEPENDS compare/*.cpp)
 add_executable(compare ${sources})
 target_compile_options(compare PRIVATE -O0 -g1) # It only waits for others.
 target_link_libraries(compare PRIVATE test_process CLI11::CLI11 fmt::fmt)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks compare)
+add_dependencies(benchmarks weft_bench compare)
 
 find_library(BOEHM_LIBRARY gc)
 find_path(BOEHM_INCLUDE_DIR gc/gc.h)

@@ -68,10 +68,12 @@ void each_mutator(Visit visit) {
 class MutatorScope {
  public:
   MutatorScope() : mutator_(detail::thread_state().mutator) {
-    if (mutator_ == nullptr) [[unlikely]] mutator_ = &enter_guest();
+    if (mutator_ == nullptr) [[unlikely]]
+      mutator_ = &enter_guest();
   }
   ~MutatorScope() {
-    if (mutator_->is_guest()) [[unlikely]] leave_guest();
+    if (mutator_->is_guest()) [[unlikely]]
+      leave_guest();
   }
   MutatorScope(const MutatorScope&) = delete;
   MutatorScope& operator=(const MutatorScope&) = delete;

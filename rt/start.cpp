@@ -30,9 +30,7 @@ void start() {
 
 }  // namespace
 
-void ensure_started() {
-  [[maybe_unused]] static const bool started = (start(), true);
-}
+void ensure_started() { [[maybe_unused]] static const bool started = (start(), true); }
 
 }  // namespace weft::rt
 

@@ -89,7 +89,8 @@ void react_to_growth(std::size_t heap) {
     host().lend_to_worker();
   } else if (heap > pacing::plan.goal && !pacing::plan.limited && !pause_is_deferred()) {
     // Nobody can assist with starting or finishing a cycle, so waiting is the only brake.
-    host().wait(Event::kMarking, [&] { return state.phase != phase; }, base::now() + base::kMillisecond);
+    host().wait(
+        Event::kMarking, [&] { return state.phase != phase; }, base::now() + base::kMillisecond);
   }
 }
 
@@ -109,7 +110,8 @@ void* weft::detail::allocate_slowly(Slot& owner, Kind kind, std::size_t bytes) {
   gc::ensure_started();
   if (bytes > 64 * base::kMiB && bytes > std::min(base::machine_memory(), gc::arena.data.size)) throw std::bad_alloc();
   gc::Claim claim = gc::claim(owner, kind, bytes);
-  if (claim.object == nullptr) [[unlikely]] claim = gc::claim_after_collecting(owner, kind, bytes);
+  if (claim.object == nullptr) [[unlikely]]
+    claim = gc::claim_after_collecting(owner, kind, bytes);
   // Outside the critical section, since it may take long. Meanwhile a marker may take stale words for pointers.
   if (claim.dirty != 0) std::memset(claim.object, 0, claim.dirty);
   if (claim.bytes != 0) gc::pay_for(claim.bytes, kind);

@@ -134,20 +134,23 @@ bool sweep_a_little() {
 }
 
 void nap() {
-  host().wait(Event::kMarking, [] { return false; }, base::now() + base::kMillisecond);
+  host().wait(
+      Event::kMarking, [] { return false; }, base::now() + base::kMillisecond);
 }
 
 // Marks until `cycle` is over.
 void see_through(std::uint32_t cycle) {
   const auto is_over = [&] { return static_cast<std::int32_t>(state.cycles_done - cycle) >= 0; };
   while (!is_over()) {
-    host().wait(Event::kMarking, [&] { return is_over() || wants_workers(); }, base::kNever);
+    host().wait(
+        Event::kMarking, [&] { return is_over() || wants_workers(); }, base::kNever);
     Shift shift;
     host().aside([&] {
       const Mutator* mutator = detail::thread_state().mutator;
       // A plain thread takes short shifts, since others may share its guest.
-      shift = mark(Role::kIdle,
-                   [&](std::size_t work) { return mutator != nullptr ? mutator->interrupted() : work > base::kMiB / 4; });
+      shift = mark(Role::kIdle, [&](std::size_t work) {
+        return mutator != nullptr ? mutator->interrupted() : work > base::kMiB / 4;
+      });
     });
     if (shift.work == 0 && !is_over() && pause_is_deferred()) nap();
     pass_safepoint();
@@ -196,7 +199,8 @@ void run_cycle(Cause cause, Inquiry* inquiry) {
   ensure_started();
   const std::uint32_t before = epoch.cycle;
   while (!move_phase(Phase::kIdle, Phase::kStarting)) {
-    host().wait(Event::kMarking, [] { return state.phase != Phase::kStarting; }, base::kNever);
+    host().wait(
+        Event::kMarking, [] { return state.phase != Phase::kStarting; }, base::kNever);
     const std::uint32_t cycle = epoch.cycle;
     see_through(cycle);
     if (cycle != before && inquiry == nullptr) return;  // It began after the call, so it serves as well.

@@ -103,7 +103,8 @@ bool run_next_destructor(FunctionRef<void(std::uint64_t)> begin) {
   const detail::Finalizer* finalizer = nullptr;
   {
     const MutatorScope mutator;
-    // While a cycle finishes there is no barrier, yet queued objects are still being traced. It calls for runners again.
+    // While a cycle finishes there is no barrier, yet queued objects are still being traced. It calls for runners
+    // again.
     if (state.phase == Phase::kFinishing) return false;
     std::unique_lock lock(queue->lock);
     if (queue->head == queue->objects.size()) {

@@ -46,7 +46,8 @@ inline constinit State state;
 inline Host& host() { return *state.host.load(std::memory_order_relaxed); }
 
 inline void ensure_started() {
-  if (state.host.load(std::memory_order_acquire) == nullptr) [[unlikely]] start_default_host();  // pairs with start()
+  if (state.host.load(std::memory_order_acquire) == nullptr) [[unlikely]]
+    start_default_host();  // pairs with start()
 }
 
 // Says that mark work has appeared. Does nothing in a pause, whose owner does it afterwards.

@@ -1,5 +1,7 @@
 #include "gc/cycle/stats.hpp"
 
+#include <fmt/format.h>
+
 #include <mutex>
 #include <weft/gc/collector.hpp>
 
@@ -52,13 +54,13 @@ void print_trace(const CycleReport& report, Nanos total_cpu) {
       "gc {} @{}.{:03}s {}%{}: {}+{}+{} ms clock, {}+{}/{}/{}+{} ms cpu, {}->{}->{} MB, {} MB goal, {} MB stacks, "
       "{} MB globals, {} P{}{}\n",
       std::uint32_t{epoch.cycle}, since_start / 1000, since_start % 1000,
-      total_cpu * 100 / ((base::now() - started) * cycle.procs), state.is_inquiry ? " (checking for goroutine leaks)" : "",
-      Millis{report.first_pause}, Millis{cycle.duration_ns}, Millis{report.last_pauses},
-      Millis{report.first_pause * cycle.procs}, Millis{cycle.assist_ns}, Millis{cycle.worker_ns}, Millis{cycle.idle_ns},
-      Millis{report.last_pauses * cycle.procs}, megabytes(cycle.heap_at_start), megabytes(cycle.heap_at_end),
-      megabytes(cycle.marked), megabytes(report.goal), megabytes(report.tally.stacks),
-      megabytes(report.tally.roots - report.tally.stacks), cycle.procs, state.cause == Cause::kForced ? " (forced)" : "",
-      pacing::plan.limited ? " (CPU limited)" : "");
+      total_cpu * 100 / ((base::now() - started) * cycle.procs),
+      state.is_inquiry ? " (checking for goroutine leaks)" : "", Millis{report.first_pause}, Millis{cycle.duration_ns},
+      Millis{report.last_pauses}, Millis{report.first_pause * cycle.procs}, Millis{cycle.assist_ns},
+      Millis{cycle.worker_ns}, Millis{cycle.idle_ns}, Millis{report.last_pauses * cycle.procs},
+      megabytes(cycle.heap_at_start), megabytes(cycle.heap_at_end), megabytes(cycle.marked), megabytes(report.goal),
+      megabytes(report.tally.stacks), megabytes(report.tally.roots - report.tally.stacks), cycle.procs,
+      state.cause == Cause::kForced ? " (forced)" : "", pacing::plan.limited ? " (CPU limited)" : "");
 }
 
 }  // namespace

@@ -76,7 +76,8 @@ PageHeap::Pages PageHeap::allocate(std::size_t bytes) {
   least_spare_pages_ = std::min<std::size_t>(least_spare_pages_, spare_pages_);
   if (clean != 0) {
     // A heap within its first huge page is not worth growing ahead of.
-    if (first >= kHugePages / 2 && (first + pages + kHugePages / 2) / kHugePages != (frontier_ + kHugePages / 2) / kHugePages) {
+    if (first >= kHugePages / 2 &&
+        (first + pages + kHugePages / 2) / kHugePages != (frontier_ + kHugePages / 2) / kHugePages) {
       wants_prefault_ = true;
     }
     frontier_ = first + pages;
@@ -100,7 +101,8 @@ std::size_t PageHeap::release(std::size_t most) {
   // The kernel's pages may be larger than ours, and only whole ones can go.
   const std::size_t step = std::max<std::size_t>(1, base::os_page_size() / kPageSize);
   const auto is_spare = [&](std::size_t first) {
-    return find(used_, first, first + step, true) == first + step && find(dirty_, first, first + step, true) < first + step;
+    return find(used_, first, first + step, true) == first + step &&
+           find(dirty_, first, first + step, true) < first + step;
   };
   std::size_t end = committed_pages_;
   while (end > 0 && !is_spare(end - step)) {

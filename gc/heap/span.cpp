@@ -119,7 +119,7 @@ Span::Fill Span::sweep() {
   const std::uint8_t colour = black;
   States survivors{};
   for (auto *group = reinterpret_cast<States*>(states()), *end = group + (slots + 15) / 16; group != end; ++group) {
-    survivors |= *group &= colour;
+    survivors |= * group &= colour;
   }
   zeroed = false;
   cursor = 0;

@@ -80,7 +80,8 @@ inline Object find_slot(std::uintptr_t address) {
   const Page& page = arena.page(address);
   Span* span = __atomic_load_n(&page.span, __ATOMIC_ACQUIRE);  // pairs with Span::create, for the fields below
   if (span == nullptr) return {};
-  if (page.words == 0) [[unlikely]] return {span->pages.base, span->slot_size, span, span->states()};
+  if (page.words == 0) [[unlikely]]
+    return {span->pages.base, span->slot_size, span, span->states()};
   const std::size_t offset = address % kPageSize + (std::size_t{page.index} << kPageShift);
   const std::size_t slot = offset * page.magic >> 32U;
   const std::size_t size = page.words * sizeof(void*);

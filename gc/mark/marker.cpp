@@ -103,7 +103,8 @@ void Marker::scan_span(std::uintptr_t object, const Page& page) {
 }
 
 void Marker::scan_grey(std::uintptr_t grey) {
-  if ((grey & kDeferred) != 0) [[unlikely]] return host().scan_deferred(reinterpret_cast<void*>(grey - kDeferred), *this);
+  if ((grey & kDeferred) != 0) [[unlikely]]
+    return host().scan_deferred(reinterpret_cast<void*>(grey - kDeferred), *this);
   const Page& page = arena.page(grey);
   if (page.words != 0) return scan_span(grey, page);
   const std::size_t left = page.span->pages.end() - grey;

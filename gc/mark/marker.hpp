@@ -57,7 +57,8 @@ class Marker {
   static constexpr std::size_t kCapacity = 2048;
 
   void push(std::uintptr_t grey) {
-    if (size_ == kCapacity) [[unlikely]] shelve(kCapacity / 2);
+    if (size_ == kCapacity) [[unlikely]]
+      shelve(kCapacity / 2);
     stack_[size_++] = grey;
   }
   void visit(const std::uintptr_t* slot, std::uintptr_t word);

@@ -37,7 +37,8 @@ constinit std::atomic<Leaf*> pending{nullptr};
 
 template <class Child>
 [[gnu::noinline]] Child& grow(std::atomic<Child*>& link, std::uintptr_t address) {
-  if (address > detail::kAddressMask) base::fatal("a Ptr lives at {:#x}, beyond the 48-bit addresses that weft supports", address);
+  if (address > detail::kAddressMask)
+    base::fatal("a Ptr lives at {:#x}, beyond the 48-bit addresses that weft supports", address);
   const std::lock_guard lock(growth_lock);
   if (Child* child = link.load(std::memory_order_relaxed)) return *child;
   auto* child = base::new_metadata<Child>();

@@ -20,7 +20,8 @@ class alignas(base::kCacheLine) Shelf {
   // Frees the memory of a bare shelf that has grown large.
   void trim();
 
-  // Sequentially consistent, like its updates: a marker that stops and a put() that races it cannot both miss the other.
+  // Sequentially consistent, like its updates: a marker that stops and a put() that races it cannot both miss the
+  // other.
   static bool any_stocked() { return stocked_ != 0; }
 
  private:

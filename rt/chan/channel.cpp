@@ -20,7 +20,8 @@ constexpr detail::Finalizer kChannelFinalizer{
       const std::size_t head = std::exchange(channel.head, 0);
       const std::size_t capacity = std::exchange(channel.capacity, 0);
       lock.unlock();
-      for (std::size_t i = 0; i < count; ++i) channel.type->destroy(buffer + (head + i) % capacity * channel.type->size);
+      for (std::size_t i = 0; i < count; ++i)
+        channel.type->destroy(buffer + (head + i) % capacity * channel.type->size);
     },
     true};
 
@@ -44,7 +45,8 @@ void ChannelLock::contend() {
 }
 
 [[gnu::always_inline]] inline Exchange Channel::try_send(void* value, detail::PutFunction put, Wakeups& wakeups) {
-  if (closed.load(std::memory_order_relaxed)) [[unlikely]] return kClosed;
+  if (closed.load(std::memory_order_relaxed)) [[unlikely]]
+    return kClosed;
   if (Waiter* receiver = receivers.claim(kTryAgain)) {
     wakeups.add(*receiver);
     transfer(receiver->value, value, put);
@@ -81,7 +83,8 @@ Exchange Channel::ring_alarm(void* to, base::Nanos now) {
   }
   new (to) Time(Duration(when));
   // Ticks that a slow receiver has missed are dropped.
-  alarm_when = alarm_period == 0 ? base::kNever : deadline_after(now, Duration(alarm_period - (now - when) % alarm_period));
+  alarm_when =
+      alarm_period == 0 ? base::kNever : deadline_after(now, Duration(alarm_period - (now - when) % alarm_period));
   return kExchanged;
 }
 
@@ -97,7 +100,8 @@ Exchange Channel::ring_alarm(void* to, base::Nanos now) {
   }
   if (take_from_sender(to, wakeups)) return kExchanged;
   if (closed.load(std::memory_order_relaxed)) return kClosed;
-  if (alarm_when != base::kNever && alarm_when <= now.get()) [[unlikely]] return ring_alarm(to, now.get());
+  if (alarm_when != base::kNever && alarm_when <= now.get()) [[unlikely]]
+    return ring_alarm(to, now.get());
   return kWouldBlock;
 }
 
@@ -155,12 +159,14 @@ using namespace rt;
 
 [[gnu::noinline]] void channel_send(Channel* channel, void* value) {
   check_preemption();
-  if (channel == nullptr) [[unlikely]] return sleep_until(base::kNever, WaitReason::kNilChanSend);
+  if (channel == nullptr) [[unlikely]]
+    return sleep_until(base::kNever, WaitReason::kNilChanSend);
   Wakeups wakeups;
   std::unique_lock lock(channel->lock);
   if (const Exchange result = channel->try_send(value, channel->type->move, wakeups); result != kWouldBlock) {
     lock.unlock();
-    if (result != kExchanged) [[unlikely]] check_sent(result);
+    if (result != kExchanged) [[unlikely]]
+      check_sent(result);
     return;
   }
   Waiter waiter{.object = channel, .waker_rights = kMaySend | kMayReceive, .value = value, .put = channel->type->move};
@@ -168,7 +174,8 @@ using namespace rt;
   channel->senders.push(waiter);
   wait.commit();
   lock.unlock();
-  if (const auto result = Exchange{wait.park()}; result != kExchanged) [[unlikely]] check_sent(result, wait.failure);
+  if (const auto result = Exchange{wait.park()}; result != kExchanged) [[unlikely]]
+    check_sent(result, wait.failure);
 }
 
 [[gnu::noinline]] bool channel_receive(Channel* channel, void* to) {
@@ -186,7 +193,8 @@ using namespace rt;
     wait.commit();
     lock.unlock();
     result = Exchange{wait.park()};
-    if (result == kExchanged || result == kClosed) [[likely]] return result == kExchanged;
+    if (result == kExchanged || result == kClosed) [[likely]]
+      return result == kExchanged;
     lock.lock();
     channel->receivers.remove(waiter);
   }

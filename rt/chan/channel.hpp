@@ -25,7 +25,8 @@ namespace weft::rt {
 class ChannelLock {
  public:
   void lock() {
-    if (!lock_.try_lock()) [[unlikely]] contend();
+    if (!lock_.try_lock()) [[unlikely]]
+      contend();
   }
   void unlock() { lock_.unlock(); }
 
@@ -102,7 +103,8 @@ struct Channel {
 
   void* slot(std::size_t position) {
     const std::size_t index = head + position;
-    return reinterpret_cast<std::byte*>(this) + buffer_offset + (index < capacity ? index : index - capacity) * type->size;
+    return reinterpret_cast<std::byte*>(this) + buffer_offset +
+           (index < capacity ? index : index - capacity) * type->size;
   }
 
  private:

@@ -53,15 +53,15 @@ struct alignas(base::kCacheLine) Goroutine {
   alignas(base::kCacheLine) std::array<std::byte, detail::kClosureBytes> closure;
 
   std::uint64_t id;
-  std::uint64_t parent_id;    // 0 if a plain thread started it
-  std::uintptr_t created_at;  // a return address
+  std::uint64_t parent_id;                   // 0 if a plain thread started it
+  std::uintptr_t created_at;                 // a return address
   base::Relaxed<base::Nanos> waiting_since;  // by the coarse clock
   // Managed objects, which are roots. Only the goroutine changes them, and a child starts with its parent's heritage.
   void* heritage;
   void* locals;
   std::uint32_t thread_locks;
-  bool is_system;                  // the runtime's own
-  bool is_main;                    // started by run() on a plain thread
+  bool is_system;                   // the runtime's own
+  bool is_main;                     // started by run() on a plain thread
   base::Relaxed<bool> is_withheld;  // from the root jobs, by an Inquiry
   gc::Account account;
 

@@ -38,7 +38,7 @@ class Pool {
   struct Shape {
     SlabSource* source = nullptr;
     std::size_t piece_bytes = 0;
-    std::size_t slab_bytes = 0;                           // for at most kBatch pieces
+    std::size_t slab_bytes = 0;                                            // for at most kBatch pieces
     void (*prepare)(base::Range slab, std::size_t piece_bytes) = nullptr;  // called, if set, before a slab is used
   };
 
@@ -56,7 +56,8 @@ class Pool {
   std::uintptr_t take(Cache& cache) { return cache.size != 0 || refill(cache) ? cache.pieces[--cache.size] : 0; }
   // The piece stays in the cache until the next call, so the caller may be running on it.
   void give(Cache& cache, std::uintptr_t piece) {
-    if (cache.size >= 2 * batch_) [[unlikely]] spill(cache);
+    if (cache.size >= 2 * batch_) [[unlikely]]
+      spill(cache);
     cache.pieces[cache.size++] = piece;
   }
 

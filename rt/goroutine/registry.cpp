@@ -24,7 +24,8 @@ constinit Nursery shared_nursery{.records = {.pieces = {}}};
 
 template <class Use>
 [[gnu::always_inline]] inline auto with_nursery(Use use) {
-  if (Processor* processor = current_processor()) [[likely]] return use(processor->nursery);
+  if (Processor* processor = current_processor()) [[likely]]
+    return use(processor->nursery);
   const std::lock_guard lock(shared_lock);
   return use(shared_nursery);
 }
@@ -35,7 +36,8 @@ void count(std::atomic<std::uint64_t>& counter) {
 
 std::uint64_t sum(std::atomic<std::uint64_t> Nursery::*counter) {
   std::uint64_t total = (shared_nursery.*counter).load(std::memory_order_acquire);
-  for (const Processor* processor : all_processors()) total += (processor->nursery.*counter).load(std::memory_order_acquire);
+  for (const Processor* processor : all_processors())
+    total += (processor->nursery.*counter).load(std::memory_order_acquire);
   return total;
 }
 

@@ -37,8 +37,10 @@ void launch(Goroutine& child, Fn fn) {
 }  // namespace
 
 Goroutine& create_goroutine(std::size_t closure_bytes, StackSize stack, const void* created_at) {
-  if (current_goroutine() == nullptr) [[unlikely]] ensure_started();
-  const std::uint8_t size_class = stack.bytes == detail::kDefaultStack.bytes ? +default_stack_class : stack_class(stack.bytes);
+  if (current_goroutine() == nullptr) [[unlikely]]
+    ensure_started();
+  const std::uint8_t size_class =
+      stack.bytes == detail::kDefaultStack.bytes ? +default_stack_class : stack_class(stack.bytes);
   {
     const base::Critical critical;
     if (Goroutine* child = new_goroutine(false)) [[likely]] {

@@ -1,6 +1,6 @@
 #include "rt/goroutine/stack.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -42,7 +42,8 @@ void init_stacks(base::Range range) {
 
 std::uint8_t stack_class(std::size_t bytes) {
   if (bytes < base::kMinStackSize || bytes > base::kMaxStackSize) {
-    throw std::invalid_argument(fmt::format("weft: a stack of {} bytes was asked for; the range is 16 KiB to 1 GiB", bytes));
+    throw std::invalid_argument(
+        fmt::format("weft: a stack of {} bytes was asked for; the range is 16 KiB to 1 GiB", bytes));
   }
   // A stack is a whole number of the kernel's pages.
   return static_cast<std::uint8_t>(std::bit_width((std::max(bytes, base::os_page_size()) - 1) / base::kMinStackSize));

@@ -73,9 +73,8 @@ void supervise() {
       if (has_moved) last_progress = base::now();
       const bool is_stalled = with_runners([&](const Runners& all) {
         return std::all_of(all.rbegin(), all.rend(), is_blocked) ||
-               (base::now() - last_progress > kSlow && std::ranges::none_of(all, [](const Runner& runner) {
-                  return runner.ticket == kNoTicket;
-                }));
+               (base::now() - last_progress > kSlow &&
+                std::ranges::none_of(all, [](const Runner& runner) { return runner.ticket == kNoTicket; }));
       });
       if (!is_stalled || runners_on_the_way != 0) continue;
       ++runners_on_the_way;

@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::size_t kGoroutinesPerJob = 64;
 
-// Whether anyone may be waiting for each event. Sequentially consistent: a waiter sets it and then reads the collector's
-// state, and a notifier has changed that state before it reads this.
+// Whether anyone may be waiting for each event. Sequentially consistent: a waiter sets it and then reads the
+// collector's state, and a notifier has changed that state before it reads this.
 alignas(base::kCacheLine) constinit std::array<std::atomic<bool>, 2> is_awaited{};
 
 constinit thread_local gc::Account thread_account;
@@ -33,7 +33,9 @@ class SchedulerHost final : public gc::Host {
     scan_goroutines(all_goroutines().subspan(job * kGoroutinesPerJob, kGoroutinesPerJob), marker);
   }
 
-  void scan_deferred(void* root, gc::Marker& marker) override { scan_goroutine(*static_cast<Goroutine*>(root), marker); }
+  void scan_deferred(void* root, gc::Marker& marker) override {
+    scan_goroutine(*static_cast<Goroutine*>(root), marker);
+  }
 
   void aside(FunctionRef<void()> body) override { current_goroutine() != nullptr ? run_aside(body) : body(); }
   void safepoint() override { rt::safepoint(); }

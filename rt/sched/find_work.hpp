@@ -20,8 +20,8 @@ inline Goroutine* next_local(Processor& processor) {
   return processor.queue.pop();
 }
 
-// Handles the reasons for an interrupt, with the machine's goroutine suspended: lets a pause happen, and returns whether
-// that goroutine should give way.
+// Handles the reasons for an interrupt, with the machine's goroutine suspended: lets a pause happen, and returns
+// whether that goroutine should give way.
 bool attend(Processor& processor);
 
 // On the scheduler's stack. Does the P's other duties, sleeps if need be, and returns with a P and a goroutine for it.

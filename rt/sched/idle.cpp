@@ -30,8 +30,8 @@ struct alignas(base::kCacheLine) Lists {
 };
 constinit Lists lists;
 
-// When the thread in the poller will wake. Sequentially consistent, with each P's earliest timer: the poller stores this
-// and then reads those, and whoever arms a timer does the reverse.
+// When the thread in the poller will wake. Sequentially consistent, with each P's earliest timer: the poller stores
+// this and then reads those, and whoever arms a timer does the reverse.
 alignas(base::kCacheLine) constinit std::atomic<Nanos> polling_until{kNotPolling};
 
 // The next three need the lock.

@@ -1,8 +1,9 @@
 // Idle Ps and sleeping threads, and the protocol that loses no wake-up.
 //
 // Whoever queues work then looks for a P to wake, and does nothing if a thread is spinning, which means searching for
-// work. A thread that stops spinning, or gives up its P, says so and then looks at the queues once more. There is a full
-// fence between the two steps on both sides, so one of them sees the other. A spinner that finds work wakes the next.
+// work. A thread that stops spinning, or gives up its P, says so and then looks at the queues once more. There is a
+// full fence between the two steps on both sides, so one of them sees the other. A spinner that finds work wakes the
+// next.
 //
 // Waking a thread for a goroutine in a run-next slot is usually a waste, since its own P is about to run it. So while
 // goroutines are handing over to each other, one sleeping thread keeps watch instead: it looks in every few tens of

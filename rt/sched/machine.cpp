@@ -3,7 +3,7 @@
 #include "rt/sched/machine.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <csignal>
@@ -142,8 +142,9 @@ Nanos start_requested_machine() {
   last_failure = base::now();
   failures = is_starved_of_threads() ? failures + 1 : 1;
   if (failures > kMostFailures) {
-    base::fatal("cannot start another thread, with {} running: {}; see `ulimit -u`, `ulimit -v` and the cgroup's pids.max",
-                threads.load(), strerrordesc_np(error));
+    base::fatal(
+        "cannot start another thread, with {} running: {}; see `ulimit -u`, `ulimit -v` and the cgroup's pids.max",
+        threads.load(), strerrordesc_np(error));
   }
   return last_failure + kRetryPeriod;
 }

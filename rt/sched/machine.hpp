@@ -37,7 +37,7 @@ struct alignas(base::kCacheLine) Machine {
   const FunctionRef<void()>* errand = nullptr;
   Goroutine* next = nullptr;
 
-  base::Relaxed<Goroutine*> locked;            // by lock_os_thread()
+  base::Relaxed<Goroutine*> locked;             // by lock_os_thread()
   const base::Interruption* stopped = nullptr;  // while its goroutine waits in the signal handler
   base::Relaxed<bool> is_spinning;
   bool must_exit = false;

@@ -1,6 +1,6 @@
 #include "rt/sched/processor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <mutex>

@@ -16,7 +16,8 @@ inline void ready_globally(Goroutine& goroutine) {
 // It runs next on this P, and inherits the time slice, so that two goroutines that talk share a cache and a turn.
 inline void ready(Goroutine& goroutine) {
   Processor* processor = current_processor();
-  if (processor == nullptr) [[unlikely]] return ready_globally(goroutine);
+  if (processor == nullptr) [[unlikely]]
+    return ready_globally(goroutine);
   goroutine.status = Status::kRunnable;
   if (Goroutine* displaced = processor->queue.replace_next(&goroutine)) {
     processor->queue.push(displaced);
@@ -29,7 +30,8 @@ inline void ready(Goroutine& goroutine) {
 // It joins the back of this P's queue. The caller sees to wake_processor(), as the scheduler does after timers.
 inline void ready_in_turn(Goroutine& goroutine) {
   Processor* processor = current_processor();
-  if (processor == nullptr) [[unlikely]] return ready_globally(goroutine);
+  if (processor == nullptr) [[unlikely]]
+    return ready_globally(goroutine);
   goroutine.status = Status::kRunnable;
   processor->queue.push(&goroutine);
 }

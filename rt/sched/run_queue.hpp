@@ -1,8 +1,8 @@
 // A P's own queue: a ring that only its owner adds to and that anyone may take from, and a run-next slot.
 //
-// head <= tail <= head + kSize. Takers read the slots that they want and then claim them by moving `head` with a CAS, so
-// a slot that the owner has reused in the meantime is never acted on. The owner's release of `tail` publishes the slots
-// before it; a taker's release of `head` tells the owner that it has finished reading them.
+// head <= tail <= head + kSize. Takers read the slots that they want and then claim them by moving `head` with a CAS,
+// so a slot that the owner has reused in the meantime is never acted on. The owner's release of `tail` publishes the
+// slots before it; a taker's release of `head` tells the owner that it has finished reading them.
 #pragma once
 
 #include <array>
@@ -24,7 +24,8 @@ class RunQueue {
   // A full ring moves its older half to the global queue.
   void push(Goroutine* goroutine) {
     const std::uint32_t tail = tail_.load(std::memory_order_relaxed);
-    if (tail - head_.load(std::memory_order_acquire) == kSize) [[unlikely]] overflow();
+    if (tail - head_.load(std::memory_order_acquire) == kSize) [[unlikely]]
+      overflow();
     ring_[tail % kSize] = goroutine;
     tail_.store(tail + 1, std::memory_order_release);
   }

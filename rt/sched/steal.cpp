@@ -53,7 +53,8 @@ Goroutine* steal_work(Processor& thief) {
     if (found == nullptr) {
       if (thief.interrupted() || !thief.queue.empty() || !global_queue.empty()) return nullptr;
       const Stalled stalled = find_stalled_run_next();
-      if (stalled.processor != nullptr && stalled.processor->queue.steal_next(stalled.next)) found = stalled.next.goroutine;
+      if (stalled.processor != nullptr && stalled.processor->queue.steal_next(stalled.next))
+        found = stalled.next.goroutine;
     }
     if (found != nullptr) {
       thief.last_theft = now;

@@ -14,7 +14,8 @@ namespace {
 
 // The side that is switched to puts away the context of the side that it replaces, where `data` says.
 void complete_switch(base::Transfer transfer) {
-  if (auto* place = static_cast<std::atomic<void*>*>(transfer.data)) place->store(transfer.from, std::memory_order_release);
+  if (auto* place = static_cast<std::atomic<void*>*>(transfer.data))
+    place->store(transfer.from, std::memory_order_release);
 }
 
 void make_current(Machine& machine, Goroutine& goroutine) {
@@ -39,7 +40,8 @@ void* scheduler_of(Machine& machine) { return machine.scheduler.load(std::memory
 // The goroutine to switch straight to, if any.
 Goroutine* pick_successor(Machine& machine) {
   Processor& processor = *machine.processor;
-  if (--processor.switches_left < 0 || processor.interrupted() || machine.locked != nullptr) [[unlikely]] return nullptr;
+  if (--processor.switches_left < 0 || processor.interrupted() || machine.locked != nullptr) [[unlikely]]
+    return nullptr;
   return next_local(processor);
 }
 
@@ -47,7 +49,8 @@ Goroutine* pick_successor(Machine& machine) {
 // could deadlock, with two threads each on its way out of the goroutine that the other wants.
 void* try_take_successor(Machine& machine, Goroutine* next) {
   if (next != nullptr && !next->is_bound && !needs_scan(*next)) [[likely]] {
-    if (void* context = next->try_take_context(); context != kHeld) [[likely]] return context;
+    if (void* context = next->try_take_context(); context != kHeld) [[likely]]
+      return context;
   }
   machine.next = next;
   return kHeld;
@@ -63,7 +66,8 @@ void* open_context(Machine& machine, Goroutine& goroutine) {
 
 // Returns where to switch to, given what try_take_successor() returned.
 void* destination(Machine& machine, Goroutine* next, void* context) {
-  if (context == kHeld) [[unlikely]] return scheduler_of(machine);
+  if (context == kHeld) [[unlikely]]
+    return scheduler_of(machine);
   if (context == nullptr) context = open_context(machine, *next);
   make_current(machine, *next);
   return context;

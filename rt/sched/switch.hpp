@@ -23,7 +23,8 @@ void safepoint();
 
 inline void check_preemption() {
   const gc::Mutator* processor = detail::thread_state().mutator;
-  if (processor != nullptr && processor->interrupted()) [[unlikely]] safepoint();
+  if (processor != nullptr && processor->interrupted()) [[unlikely]]
+    safepoint();
 }
 
 // Lets the P's mark worker have a shift, and then goes on.

@@ -1,8 +1,8 @@
 // Queues of waiters, found by the address that they wait on, as the kernel's futexes are.
 //
 // A sync object keeps no queue or lock of its own, so it can be one word, and a waker need not touch it after the
-// atomic step that releases it: by then a waiter may have destroyed it. A late waker may therefore meet the waiters of a
-// new object at the same address. Queues are told apart by their reason too, and such waiters must check again.
+// atomic step that releases it: by then a waiter may have destroyed it. A late waker may therefore meet the waiters of
+// a new object at the same address. Queues are told apart by their reason too, and such waiters must check again.
 #pragma once
 
 #include <cstdint>

@@ -29,7 +29,8 @@ void Wait::park_otherwise() {
 bool Wait::is_bookkeeping(std::uintptr_t address) const {
   return base::Range{reinterpret_cast<std::uintptr_t>(this), sizeof *this}.contains(address) ||
          base::Range{reinterpret_cast<std::uintptr_t>(waiters_.data()), record_bytes_}.contains(address) ||
-         std::ranges::any_of(waiters_, [&](const Waiter& waiter) { return waiter.value == reinterpret_cast<void*>(address); });
+         std::ranges::any_of(waiters_,
+                             [&](const Waiter& waiter) { return waiter.value == reinterpret_cast<void*>(address); });
 }
 
 void sleep_until(base::Nanos deadline, WaitReason reason) {

@@ -1,9 +1,9 @@
 // One blocking operation, by a goroutine or a plain thread.
 //
 // The sleeper puts a Waiter on the queue of each thing that it waits for, calls commit() while it still holds those
-// queues' locks, unlocks them and calls park(). A waker takes a Waiter off its queue and claims the Wait, both under the
-// queue's lock; of several wakers and the deadline, exactly one claim succeeds. The winner may then use the Waiter's
-// value, and ends with wake(), after which it must touch nothing that the sleeper could destroy.
+// queues' locks, unlocks them and calls park(). A waker takes a Waiter off its queue and claims the Wait, both under
+// the queue's lock; of several wakers and the deadline, exactly one claim succeeds. The winner may then use the
+// Waiter's value, and ends with wake(), after which it must touch nothing that the sleeper could destroy.
 #pragma once
 
 #include <atomic>
@@ -44,7 +44,7 @@ class Wait : private Timer {
   Wait(WaitReason reason, std::span<Record> records, base::Nanos deadline = base::kNever)
       : reason_(reason),
         is_contested_(records.size() > 1 || deadline != base::kNever),
-        waiters_(records.data(), records.size()),
+        waiters_(static_cast<Waiter*>(records.data()), records.size()),
         record_bytes_(records.size_bytes()) {
     when = deadline;
     for (Waiter& waiter : records) waiter.wait = this;
@@ -92,12 +92,14 @@ class Wait : private Timer {
 
   void wake() {
     const base::Critical critical;
-    if (Goroutine* goroutine = release()) [[likely]] ready(*goroutine);
+    if (Goroutine* goroutine = release()) [[likely]]
+      ready(*goroutine);
   }
   // Wakes a plain thread, but leaves it to the caller to queue a goroutine. In a critical section.
   Goroutine* release() {
     Goroutine* const goroutine = goroutine_;
-    if (goroutine == nullptr) [[unlikely]] note_.wake();
+    if (goroutine == nullptr) [[unlikely]]
+      note_.wake();
     return goroutine;
   }
 

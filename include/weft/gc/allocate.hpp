@@ -61,10 +61,12 @@ void* allocate_slowly(Slot& owner, Kind kind, std::size_t bytes);
   Run& run = thread.runs[span_class(kind, bytes)];
   const std::uintptr_t object = run.next;
   const bool found = object != run.end;
-  if (found) [[likely]] run.next = object + class_size(size_class(bytes));
+  if (found) [[likely]]
+    run.next = object + class_size(size_class(bytes));
   signal_fence();
   thread.allocating = false;
-  if (!found) [[unlikely]] return allocate_slowly(owner, kind, bytes);
+  if (!found) [[unlikely]]
+    return allocate_slowly(owner, kind, bytes);
   if (object == 0) __builtin_unreachable();
   owner.fill(object);
   return reinterpret_cast<void*>(object);

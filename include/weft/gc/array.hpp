@@ -64,7 +64,8 @@ class Array {
 
 namespace detail {
 
-// The bytes that `count` Ts and `extra` more take. Throws std::bad_array_new_length if no address space could hold them.
+// The bytes that `count` Ts and `extra` more take. Throws std::bad_array_new_length if no address space could hold
+// them.
 template <class T>
 constexpr std::size_t array_bytes(std::size_t count, std::size_t extra) {
   if (count > kAddressMask / sizeof(T)) throw std::bad_array_new_length();  // NOLINT(bugprone-sizeof-expression)

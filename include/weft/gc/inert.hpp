@@ -36,8 +36,12 @@ using ProbeAt = FieldProbe;
 
 // Whether the probes reach every field: they do if nothing at all is accepted after them.
 template <class T, class... Probes>
-concept Fills = requires { T{Probes{}...}; } && !requires { T{Probes{}..., {}}; } &&
-                !requires { T{Probes{}..., ReferenceProbe{}}; } && !requires { T{Probes{}..., OpaqueProbe{}}; };
+concept Fills = requires {
+  T{Probes{}...};
+}
+&&!requires { T{Probes{}..., {}}; }
+&&!requires { T{Probes{}..., ReferenceProbe{}}; }
+&&!requires { T{Probes{}..., OpaqueProbe{}}; };
 
 inline constexpr std::size_t kMaxProbes = 64;
 

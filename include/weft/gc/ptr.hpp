@@ -54,15 +54,11 @@ class Ptr {
   [[gnu::always_inline]] Ptr(const Ptr& other) { slot_.fill(other.slot_.word()); }
   [[gnu::always_inline]] Ptr(Ptr&& other) noexcept { take_new(other); }
   template <class U>
-    requires kConverts<U>
-  Ptr(const Ptr<U>& other) noexcept {
-    slot_.fill(word(other.get()));
-  }
+  requires kConverts<U> Ptr(const Ptr<U>& other)
+  noexcept { slot_.fill(word(other.get())); }
   template <class U>
-    requires kConverts<U>
-  Ptr(Ptr<U>&& other) noexcept {
-    take_new(other);
-  }
+  requires kConverts<U> Ptr(Ptr<U>&& other)
+  noexcept { take_new(other); }
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): setting a slot to its own word is harmless
   [[gnu::always_inline]] Ptr& operator=(const Ptr& other) noexcept {

@@ -37,7 +37,8 @@ class Slot {
   [[gnu::always_inline]] void fill(std::uintptr_t word) noexcept {
     if (word == 0) return;
     store(word);
-    if (!holds(scanned_window, this)) [[unlikely]] add_root();
+    if (!holds(scanned_window, this)) [[unlikely]]
+      add_root();
   }
 
   [[gnu::always_inline]] void set(std::uintptr_t word) noexcept { word_ == 0 ? fill(word) : replace(word); }
@@ -50,7 +51,8 @@ class Slot {
   [[gnu::always_inline]] void take(Slot& source, std::uintptr_t word) noexcept {
     if (this == &source) return;
     // A plain thread has nothing else to keep `source` alive in `p = std::move(p->next)`.
-    if (word_ != 0 && quiet_window() == 0) [[unlikely]] return take_at_once(source, word);
+    if (word_ != 0 && quiet_window() == 0) [[unlikely]]
+      return take_at_once(source, word);
     set(word);
     source.clear();
   }

@@ -24,11 +24,9 @@ class Weak {
   constexpr Weak() noexcept = default;
   Weak(const Ptr<T>& target) : cell_(target ? detail::make_weak_cell(target.get()) : nullptr) {}
   template <class U>
-    requires std::is_convertible_v<U*, T*>
-  Weak(const Ptr<U>& target) : Weak(Ptr<T>(target)) {}
+  requires std::is_convertible_v<U*, T*> Weak(const Ptr<U>& target) : Weak(Ptr<T>(target)) {}
   template <class U>
-    requires std::is_convertible_v<U*, T*>
-  Weak(const Weak<U>& other) : Weak(other.lock()) {}
+  requires std::is_convertible_v<U*, T*> Weak(const Weak<U>& other) : Weak(other.lock()) {}
 
   // The target, or null once a collection has found it dead.
   [[nodiscard]] Ptr<T> lock() const noexcept {

@@ -79,10 +79,13 @@ union Landing {
   Landing& operator=(const Landing&) = delete;
 
   [[gnu::always_inline]] std::optional<T> take(bool received) {
-    if (!received) return std::nullopt;
+    if (!received) return nothing();
     const std::unique_ptr<T, decltype([](T* spent) { spent->~T(); })> destroy(std::addressof(value));
     return std::optional<T>(std::in_place, std::move(value));
   }
+
+  // Out of line, or GCC warns of an uninitialised value wherever users write `*channel.recv()`.
+  [[gnu::noinline]] static std::optional<T> nothing() noexcept { return std::nullopt; }
 
   T value;
 };
@@ -100,15 +103,10 @@ class ChanHandle {
   class iterator;
 
   // A Chan is unbuffered unless given a capacity. An end on its own starts nil, as does a handle once moved from.
-  [[gnu::always_inline]] ChanHandle()
-    requires(kSends && kReceives)
-      : ChanHandle(0) {}
-  constexpr ChanHandle() noexcept
-    requires(!kSends || !kReceives)
-  {}  // NOLINT(modernize-use-equals-default): Clang 14 cannot choose between constrained defaults
-  [[gnu::always_inline]] explicit ChanHandle(std::size_t capacity)
-    requires(kSends && kReceives)
-  {
+  [[gnu::always_inline]] ChanHandle() requires(kSends&& kReceives) : ChanHandle(0) {}
+  constexpr ChanHandle() noexcept requires(!kSends || !kReceives) {
+  }  // NOLINT(modernize-use-equals-default): Clang 14 cannot choose between constrained defaults
+  [[gnu::always_inline]] explicit ChanHandle(std::size_t capacity) requires(kSends&& kReceives) {
     static_assert(std::is_move_constructible_v<T> && !std::is_const_v<T>, "a channel's values must be movable");
     make_channel(slot_, kElementType<T>, capacity);
     slot_.set(word_for(channel()));
@@ -121,15 +119,11 @@ class ChanHandle {
   ChanHandle(const ChanHandle& other) { slot_.fill(word_for(other.channel())); }
   ChanHandle(ChanHandle&& other) noexcept { slot_.take(other.slot_, word_for(other.channel())); }
   template <std::uintptr_t More>
-    requires((More & Rights) == Rights)
-  ChanHandle(const ChanHandle<T, More>& other) noexcept {
-    slot_.fill(word_for(other.channel()));
-  }
+  requires((More & Rights) == Rights) ChanHandle(const ChanHandle<T, More>& other)
+  noexcept { slot_.fill(word_for(other.channel())); }
   template <std::uintptr_t More>
-    requires((More & Rights) == Rights)
-  ChanHandle(ChanHandle<T, More>&& other) noexcept {
-    slot_.take(other.slot_, word_for(other.channel()));
-  }
+  requires((More & Rights) == Rights) ChanHandle(ChanHandle<T, More>&& other)
+  noexcept { slot_.take(other.slot_, word_for(other.channel())); }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): setting a slot to its own word is harmless
   ChanHandle& operator=(const ChanHandle& other) noexcept {
     slot_.set(word_for(other.channel()));
@@ -141,39 +135,24 @@ class ChanHandle {
   }
 
   // Blocks until a receiver or the buffer takes the value. Throws Panic if the channel is closed, or gets closed.
-  [[gnu::always_inline]] void send(T value) const
-    requires kSends
-  {
+  [[gnu::always_inline]] void send(T value) const requires kSends {
     channel_send(channel(), std::addressof(value));
     keep_frame();
   }
 
   // Wakes everyone. Buffered values can still be received. Throws Panic if the channel is closed already, or nil.
-  void close() const
-    requires kSends
-  {
-    channel_close(channel());
-  }
+  void close() const requires kSends { channel_close(channel()); }
 
   // Blocks until there is a value. Empty once the channel is closed and drained.
   [[gnu::always_inline]] std::optional<T> recv() const  // NOLINT(modernize-use-nodiscard): waiting may be the point
-    requires kReceives
-  {
+      requires kReceives {
     Landing<T> landing;
     return landing.take(channel_receive(channel(), &landing));
   }
 
   // Receives until the channel is closed and drained.
-  [[nodiscard]] iterator begin() const
-    requires kReceives
-  {
-    return iterator(*this);
-  }
-  [[nodiscard]] iterator end() const
-    requires kReceives
-  {
-    return iterator();
-  }
+  [[nodiscard]] iterator begin() const requires kReceives { return iterator(*this); }
+  [[nodiscard]] iterator end() const requires kReceives { return iterator(); }
 
   [[nodiscard]] std::size_t size() const noexcept { return channel_size(channel()); }
   [[nodiscard]] std::size_t capacity() const noexcept { return channel_capacity(channel()); }

@@ -38,7 +38,8 @@ class Outcome {
   }
 
  private:
-  using Stored = std::conditional_t<std::is_void_v<R> || std::is_reference_v<R>, std::add_pointer_t<R>, std::remove_cv_t<R>>;
+  using Stored =
+      std::conditional_t<std::is_void_v<R> || std::is_reference_v<R>, std::add_pointer_t<R>, std::remove_cv_t<R>>;
 
   std::optional<Stored> value_;
   std::exception_ptr error_;

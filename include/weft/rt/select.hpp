@@ -80,7 +80,9 @@ struct OtherwiseCase {
 };
 
 template <class Case>
-concept Otherwise = requires { typename std::remove_cvref_t<Case>::IsOtherwise; };
+concept Otherwise = requires {
+  typename std::remove_cvref_t<Case>::IsOtherwise;
+};
 
 }  // namespace detail
 
@@ -114,10 +116,10 @@ template <class... Cases>
   const std::array<detail::ChannelOp, sizeof...(Cases)> ops{cases.op()...};
   const detail::Selected selected = detail::select_ops(ops, kDefaults == 0);
   std::size_t index = 0;
-  static_cast<void>(((selected.index == (detail::Otherwise<Cases> ? ops.size() : index)
-                          ? (cases.finish(selected.received), true)
-                          : (++index, false)) ||
-                     ...));
+  static_cast<void>(
+      ((selected.index == (detail::Otherwise<Cases> ? ops.size() : index) ? (cases.finish(selected.received), true)
+                                                                          : (++index, false)) ||
+       ...));
   detail::keep_frame();
   return index;
 }

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 #include <utility>
 #include <weft/rt/go.hpp>
@@ -21,7 +20,8 @@ class WaitGroup {
     const std::int64_t change = std::int64_t{delta} * kOne;
     // Release and acquire show each waiter all that was done before every done().
     const std::int64_t state = state_.fetch_add(change, std::memory_order_release) + change;
-    if (state < 0 || state == kHasWaiters) [[unlikely]] settle(state, change);
+    if (state < 0 || state == kHasWaiters) [[unlikely]]
+      settle(state, change);
   }
   void done() { add(-1); }
 
@@ -35,7 +35,7 @@ class WaitGroup {
   [[gnu::always_inline]] void go(F&& f) {
     add(1);
     try {
-      weft::go(Task<std::decay_t<F>>{this, std::optional<std::decay_t<F>>(std::in_place, std::forward<F>(f))});
+      weft::go(Task<std::decay_t<F>>{{this}, std::forward<F>(f)});
     } catch (...) {
       done();
       throw;
@@ -46,16 +46,24 @@ class WaitGroup {
   static constexpr std::int64_t kHasWaiters = 1;
   static constexpr std::int64_t kOne = 2;
 
-  template <class Fn>
-  struct Task {
-    void operator()() {
-      std::move (*fn)();
-      fn.reset();
-      group->done();
+  struct Membership {
+    ~Membership() {  // NOLINT(bugprone-exception-escape): fatal, like any exception that leaves a goroutine
+      if (has_run) group->done();
     }
 
     WaitGroup* group;
-    std::optional<Fn> fn;
+    bool has_run = false;  // Only one of a task's copies does.
+  };
+
+  template <class Fn>
+  struct Task {
+    void operator()() {
+      std::move(fn)();
+      membership.has_run = true;
+    }
+
+    Membership membership;  // First, so that it goes last.
+    Fn fn;
   };
 
   void settle(std::int64_t state, std::int64_t change);
