@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <cstring>
 #include <mutex>
 
+#include "base/os.hpp"
 #include "base/signal/chained_handler.hpp"
 #include "base/signal/handler.hpp"
 #include "base/signal/pending_call.hpp"
@@ -24,17 +24,6 @@ std::atomic<InterruptHook> freeze_hook = nullptr;
 constexpr std::size_t kSightingOffset = 32;
 static_assert(kSightingOffset + sizeof(Sighting) <= 48);
 
-class ErrnoKeeper {
- public:
-  ErrnoKeeper() = default;
-  ~ErrnoKeeper() { errno = value_; }
-  ErrnoKeeper(const ErrnoKeeper&) = delete;
-  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
-
- private:
-  int value_ = errno;
-};
-
 // Gives a signal from another source to the host's handler. It interrupts a call as that handler would have.
 bool forward_to_host(siginfo_t* info, ucontext_t& context) {
   if (!has_handler(handler.host_action())) return false;
@@ -44,7 +33,7 @@ bool forward_to_host(siginfo_t* info, ucontext_t& context) {
 }
 
 void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
-  const ErrnoKeeper errno_keeper;
+  const KeepErrno keep_errno;
   ucontext_t& context = *static_cast<ucontext_t*>(frame);
   if (observe_stub_probe(context)) return;
 
@@ -92,7 +81,7 @@ void install_interrupt_handler(InterruptHook on_interrupt) {
 void set_freeze_hook(InterruptHook hook) { freeze_hook = hook; }
 
 void send_interrupt(pid_t tid, const Sighting& sighting) {
-  const ErrnoKeeper errno_keeper;
+  const KeepErrno keep_errno;
   siginfo_t info{};
   info.si_signo = SIGURG;
   info.si_code = SI_QUEUE;
@@ -103,7 +92,7 @@ void send_interrupt(pid_t tid, const Sighting& sighting) {
 }
 
 void interrupt_thread(pid_t tid) {
-  const ErrnoKeeper errno_keeper;
+  const KeepErrno keep_errno;
   const std::optional<SleepingCall> sleeping = read_sleeping_call(tid);
   if (!sleeping) {
     send_interrupt(tid, {});

@@ -51,6 +51,7 @@ std::optional<ThreadStatus> read_thread_status(pid_t tid) {
     const std::string_view key = take_field(*line);
     const std::string_view value = take_field(*line);
     if (key == "State:") status.exited = value == "Z" || value == "X";
+    if (key == "State:") status.asleep = value == "S";
     if (key == "SigBlk:") status.blocked = parse_number(value, 16);
     if (key.ends_with("voluntary_ctxt_switches:")) status.switches += parse_number(value, 10);
   }

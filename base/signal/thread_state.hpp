@@ -25,6 +25,7 @@ std::optional<SleepingCall> read_sleeping_call(pid_t tid);
 
 struct ThreadStatus {
   bool exited = false;
+  bool asleep = false;
   SignalSet blocked = 0;
   std::uint64_t switches = 0;  // Times that it has left a CPU.
 };
