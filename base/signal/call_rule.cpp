@@ -2,9 +2,14 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/major.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <ctime>
+
+#include "base/peek.hpp"
 
 namespace weft::base {
 namespace {
@@ -103,6 +108,20 @@ std::optional<CallRule> rule_for(const SystemCall& call) {
 
     default: return std::nullopt;
   }
+}
+
+bool is_interruptible(const SystemCall& call, const CallRule& rule) {
+  const auto descriptor = static_cast<int>(call.arguments[0]);
+  struct stat file {};
+  if (rule.uses_descriptor()) {
+    if (fstat(descriptor, &file) != 0 || (fcntl(descriptor, F_GETFL) & O_NONBLOCK) != 0) return false;
+  } else if (call.number == SYS_openat || call.number == kOpenat2) {
+    if (fstatat(descriptor, pointer_at<const char>(call.arguments[1]), &file, 0) != 0) return false;
+  } else {
+    return rule.resume != kKernelOnly && call.number != SYS_getrandom;
+  }
+  return S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || (file.st_mode & S_IFMT) == 0 ||  // An eventfd has no type.
+         (S_ISCHR(file.st_mode) && major(file.st_rdev) != MEM_MAJOR);
 }
 
 }  // namespace weft::base

@@ -30,4 +30,7 @@ struct CallRule {
 // Nothing for a call that does not block, or that cannot be made from a handler.
 std::optional<CallRule> rule_for(const SystemCall& call);
 
+// Whether a signal can end `call` with EINTR. Programs do not expect that of a regular file, for one.
+bool is_interruptible(const SystemCall& call, const CallRule& rule);
+
 }  // namespace weft::base

@@ -19,6 +19,7 @@ namespace {
 ChainedHandler handler;  // Its address marks the runtime's signals.
 std::atomic<InterruptHook> interrupt_hook = nullptr;
 std::atomic<InterruptHook> freeze_hook = nullptr;
+std::atomic<bool> libc_is_understood = false;
 
 // The kernel carries 48 bytes of a siginfo, of which sigqueue's fields take 32.
 constexpr std::size_t kSightingOffset = 32;
@@ -70,7 +71,7 @@ void Interruption::finish_call() {
 void ensure_handler() {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  if (handler.install(SIGURG, handle_signal)) learn_shared_stub();
+  if (handler.install(SIGURG, handle_signal)) libc_is_understood = learn_shared_stub();
 }
 
 void install_interrupt_handler(InterruptHook on_interrupt) {
@@ -101,6 +102,12 @@ void interrupt_thread(pid_t tid) {
   }
 }
 
-void interrupt_running_thread(pid_t tid) { send_interrupt(tid, {}); }
+void interrupt_running_thread(pid_t tid) {
+  if (libc_is_understood) {
+    send_interrupt(tid, {});
+  } else {
+    interrupt_thread(tid);
+  }
+}
 
 }  // namespace weft::base

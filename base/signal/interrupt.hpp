@@ -56,7 +56,7 @@ void install_interrupt_handler(void (*on_interrupt)(Interruption&));
 // First asks /proc what the thread is asleep in, which takes several times as long as the signal.
 void interrupt_thread(pid_t tid);
 
-// Sends the signal only. The handler relies on the thread's instructions to tell which call it interrupted.
+// Skips /proc, if the handler can tell from this libc's instructions which call it interrupted.
 void interrupt_running_thread(pid_t tid);
 
 }  // namespace weft::base

@@ -33,8 +33,8 @@ std::span<const std::uintptr_t> all_registers(const ucontext_t& context);
 // The call that the next instruction makes, if it makes one.
 std::optional<SystemCall> call_ahead(const ucontext_t& context);
 
-// Whether the call ahead has certainly been in the kernel, which moved the PC back to restart it.
-bool was_rewound(const ucontext_t& context);
+// Whether the call ahead may have been in the kernel, which moved the PC back to restart it.
+bool may_be_rewound(const ucontext_t& context);
 
 // Whether the last instruction made a system call, whose result no handler has settled.
 bool is_fresh_result(const ucontext_t& context);

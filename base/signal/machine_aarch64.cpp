@@ -1,8 +1,6 @@
 // A system call keeps its number in x8 and every other register but x0, so no register is free to mark a result.
 #if defined(__aarch64__)
 
-#include <algorithm>
-#include <cerrno>
 #include <csignal>
 #include <utility>
 
@@ -62,7 +60,7 @@ std::optional<SystemCall> call_ahead(const ucontext_t& context) {
   return call_behind(context, context.uc_mcontext.regs[0]);
 }
 
-bool was_rewound(const ucontext_t& /*context*/) { return false; }
+bool may_be_rewound(const ucontext_t& /*context*/) { return true; }
 
 bool is_fresh_result(const ucontext_t& context) {
   const std::uintptr_t last = code_start(context, kCallSize);

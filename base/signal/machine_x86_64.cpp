@@ -86,7 +86,7 @@ std::optional<SystemCall> call_ahead(const ucontext_t& context) {
   return call_behind(context, get(context, REG_RAX));
 }
 
-bool was_rewound(const ucontext_t& context) { return get(context, REG_RCX) == pc(context) + kCallSize; }
+bool may_be_rewound(const ucontext_t& context) { return get(context, REG_RCX) == pc(context) + kCallSize; }
 
 bool is_fresh_result(const ucontext_t& context) {
   // A jump through rcx also leaves it equal to the PC, perhaps at the start of a mapping.

@@ -51,7 +51,7 @@ bool any_handled(SignalSet signals, int flags = 0) {
 PendingCall::PendingCall(ucontext_t& context, const Sighting& sighting) : context_(context) {
   if (const std::optional<SystemCall> call = machine::call_ahead(context)) {
     pending_ = adopt(*call);
-    waited_ = pending_ && (machine::was_rewound(context) || sighting.is_ahead_of(context, *call));
+    waited_ = pending_ && machine::may_be_rewound(context);
   } else if (machine::is_fresh_result(context)) {
     adopt_cut_call(sighting);
   }
@@ -134,11 +134,11 @@ std::optional<SignalSet> PendingCall::own_mask() const {
 
 // Whether a signal that this handler holds back would have interrupted the call.
 bool PendingCall::host_signal_waits() const {
-  if (!waited_ || rule_.resume == Resume::kKernelOnly) return false;
+  if (!waited_) return false;
   SignalSet waiting = 0;
   syscall(SYS_rt_sigpending, &waiting, sizeof waiting);
   waiting &= ~(to_signal_set(context_.uc_sigmask) | signal_bit(SIGURG));
-  return waiting != 0 && any_handled(waiting & ~own_mask().value_or(0), cut_ ? 0 : SA_RESTART);
+  return waiting != 0 && any_handled(waiting & ~own_mask().value_or(0), cut_ ? 0 : SA_RESTART) && (cut_ || is_interruptible(call_, rule_));
 }
 
 timespec PendingCall::time_left() const {
@@ -234,7 +234,7 @@ bool PendingCall::reissue(SignalSet mask, SignalSet held) {
 void cancel_restart(ucontext_t& context) {
   const std::optional<SystemCall> call = machine::call_ahead(context);
   const std::optional<CallRule> rule = call ? rule_for(*call) : std::nullopt;
-  if (rule && rule->resume != Resume::kKernelOnly && machine::was_rewound(context)) {
+  if (rule && machine::may_be_rewound(context) && is_interruptible(*call, *rule)) {
     machine::complete(context, -EINTR);
     machine::settle(context);
   }

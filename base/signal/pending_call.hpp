@@ -54,7 +54,7 @@ class PendingCall {
   SystemCall call_;
   CallRule rule_;
   bool pending_ = false;
-  bool waited_ = false;  // It has been in the kernel, so a host's signal from now on interrupts it.
+  bool waited_ = false;  // It may have been in the kernel, so a host's signal from now on interrupts it.
   bool cut_ = false;     // The kernel ended it, and would not have restarted it even under SA_RESTART.
   std::size_t done_ = 0;
   std::optional<Clock::time_point> deadline_;

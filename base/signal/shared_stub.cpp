@@ -9,6 +9,7 @@
 #include <atomic>
 #include <bit>
 #include <csignal>
+#include <thread>
 
 #include "base/peek.hpp"
 #include "base/signal/machine.hpp"
@@ -22,6 +23,7 @@ constexpr std::size_t kPlaces = 64;
 struct Probe {
   std::uintptr_t word = 0;
   std::uintptr_t pc = 0;
+  bool traced = false;
   std::uint64_t places = 0;  // Those that held `word`.
 };
 
@@ -47,15 +49,12 @@ Probe probe(const SystemCall& call, Wait wait) {
   return result;
 }
 
-}  // namespace
-
-void learn_shared_stub() {
+bool run_probes() {
   sigset_t all;
   sigfillset(&all);
   sigset_t open = all;
   sigdelset(&open, SIGURG);
-  sigset_t previous;
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
 
   // The timeout matters only under a tool that keeps signals to itself.
   const timespec timeout{0, 1'000'000};
@@ -64,16 +63,27 @@ void learn_shared_stub() {
   const Probe first = probe(make_system_call(SYS_ppoll, &none), [&] { ppoll(&none, 1, &timeout, &open); });
   const Probe second = probe(make_system_call(SYS_pselect6, kDescriptors),
                              [&] { pselect(kDescriptors, nullptr, nullptr, nullptr, &timeout, &open); });
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 
   stub_places = first.places & second.places;
-  if (first.pc == second.pc && stub_places != 0) stub_pc.store(first.pc, std::memory_order_release);
+  if (first.pc != second.pc || stub_places == 0) return first.traced && second.traced;
+  stub_pc.store(first.pc, std::memory_order_release);
+  return true;
+}
+
+}  // namespace
+
+bool learn_shared_stub() {
+  // On a thread of its own, because libc bypasses the stub while the process has only one.
+  bool understood = false;
+  std::thread([&] { understood = run_probes(); }).join();
+  return understood;
 }
 
 bool observe_stub_probe(const ucontext_t& context) {
   Probe* const probe = running_probe;
   if (probe == nullptr) return false;
   probe->pc = machine::pc(context);
+  probe->traced = machine::trace_overwritten_word(context) == probe->word;
   for (std::size_t place = 0; place < kPlaces; ++place) {
     if (read_place(context, place) == probe->word) probe->places |= std::uint64_t{1} << place;
   }

@@ -10,8 +10,8 @@
 
 namespace weft::base {
 
-// Call once, after the handler is installed.
-void learn_shared_stub();
+// Call once, after the handler is installed. Returns whether the handler can tell libc's calls without help from /proc.
+bool learn_shared_stub();
 
 // For the handler. Returns true if the signal belongs to learn_shared_stub.
 bool observe_stub_probe(const ucontext_t& context);

@@ -26,8 +26,4 @@ std::optional<SystemCall> Sighting::call_behind(const ucontext_t& context) const
   return digest_ == digest(call, machine::sp(context), machine::pc(context)) ? std::optional(call) : std::nullopt;
 }
 
-bool Sighting::is_ahead_of(const ucontext_t& context, const SystemCall& call) const {
-  return digest_ == digest(call, machine::sp(context), machine::pc(context) + machine::kCallSize);
-}
-
 }  // namespace weft::base

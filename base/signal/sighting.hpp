@@ -19,9 +19,6 @@ class Sighting {
   // The call, if the context is just behind it.
   [[nodiscard]] std::optional<SystemCall> call_behind(const ucontext_t& context) const;
 
-  // Whether the context is ahead of that same call, to restart it.
-  [[nodiscard]] bool is_ahead_of(const ucontext_t& context, const SystemCall& call) const;
-
  private:
   std::uintptr_t overwritten_word_ = 0;
   std::uint64_t digest_ = 0;

@@ -111,6 +111,7 @@ TEST_CASE("a freeze catches threads that start and exit meanwhile") {
 TEST_CASE("a thread that waits for signals is viewed through /proc and gets none of ours") {
   const bool uses_signalfd = GENERATE(false, true);
   int received = 0;
+  std::atomic<bool> woke = false;
   Worker worker([&] {
     const sigset_t all = block_everything();
     if (uses_signalfd) {
@@ -121,6 +122,7 @@ TEST_CASE("a thread that waits for signals is viewed through /proc and gets none
     } else {
       sigwait(&all, &received);
     }
+    woke = true;
   });
   worker.wait_until_asleep();
   FrozenThread seen;
@@ -131,6 +133,7 @@ TEST_CASE("a thread that waits for signals is viewed through /proc and gets none
     seen = find(freeze, worker.tid());
     complete_while_asleep = freeze.complete();
     tgkill(getpid(), worker.tid(), SIGWINCH);
+    while (!woke) std::this_thread::yield();
     complete_after_waking = freeze.complete();
   }
   worker.join();
