@@ -98,7 +98,6 @@ bool Freeze::stop_all(Exempt exempt, Nanos patience) {
   for (Nanos pause = 100 * kMicrosecond;; pause = std::min(2 * pause, 4 * kMillisecond)) {
     bool settled = true;
     for (FrozenThread& thread : std::span(threads_, count_)) {
-      // The id of a thread that has exited may be given to a new one.
       if (has_woken(thread)) thread.state = State::kUnanswered;
       settled &= collect_answer(thread);
     }
@@ -175,7 +174,7 @@ void Freeze::ask(FrozenThread& thread) {
   if (takes_signal && status->asleep && !sleeping && !std::exchange(thread.doubted_, true)) return;
   if (takes_signal) {
     send_interrupt(thread.tid, sleeping ? Sighting(*sleeping) : Sighting());
-  } else if (sleeping) {
+  } else if (sleeping && status->asleep) {
     thread.state = State::kAsleep;
     thread.sp = sleeping->sp;
     thread.arguments_ = sleeping->call.arguments;
@@ -196,6 +195,7 @@ bool Freeze::collect_answer(FrozenThread& thread) {
 }
 
 bool Freeze::has_woken(const FrozenThread& thread) {
+  // The id of a thread that has exited may be given to a new one.
   if (thread.state != State::kAsleep && thread.state != State::kExited) return false;
   const KeepErrno keep_errno;
   // In this order: a thread that has run is either running now, or has left its CPU once more.

@@ -1,6 +1,8 @@
 // A system call keeps its number in x8 and every other register but x0, so no register is free to mark a result.
 #if defined(__aarch64__)
 
+#include <sys/resource.h>
+
 #include <csignal>
 #include <utility>
 
@@ -14,12 +16,13 @@ namespace {
 constexpr std::uintptr_t kSmallestPage = 4096;
 constexpr std::uint32_t kSvc = 0xd4000001;
 
-// A digest of the registers last settled, good for the next look only. If a later call ends with the very same
-// registers, it keeps a result that the program has just had from it.
+// A digest of the registers last settled, good for the next look only, and only until the thread next sleeps.
 __attribute__((tls_model("initial-exec"))) thread_local std::uintptr_t settled = 0;
 
 std::uintptr_t digest(const ucontext_t& context) {
-  std::uintptr_t sum = 0;
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  auto sum = static_cast<std::uintptr_t>(usage.ru_nvcsw);
   for (const std::uintptr_t word : general_registers(context)) sum = (sum * 0x9e3779b97f4a7c15) + word;
   return sum;
 }
@@ -64,7 +67,7 @@ bool may_be_rewound(const ucontext_t& /*context*/) { return true; }
 
 bool is_fresh_result(const ucontext_t& context) {
   const std::uintptr_t last = code_start(context, kCallSize);
-  return std::exchange(settled, 0) != digest(context) && last != pc(context) && peek<std::uint32_t>(last) == kSvc;
+  return last != pc(context) && peek<std::uint32_t>(last) == kSvc && std::exchange(settled, 0) != digest(context);
 }
 
 std::uintptr_t overwritten_word(const SystemCall& call) { return call.arguments[0]; }

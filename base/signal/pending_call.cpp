@@ -49,12 +49,24 @@ bool any_handled(SignalSet signals, int flags = 0) {
 }  // namespace
 
 PendingCall::PendingCall(ucontext_t& context, const Sighting& sighting) : context_(context) {
+  // ThreadSanitizer delivers signals late, with a copy of the context. Acting on that would make a call twice.
+  constexpr std::uintptr_t kNearby = 16384;
+  if (reinterpret_cast<std::uintptr_t>(&context) - reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) >
+      kNearby)
+    return;
+  if (!is_readable(machine::pc(context))) return;  // Code can be execute-only.
+
   if (const std::optional<SystemCall> call = machine::call_ahead(context)) {
     pending_ = adopt(*call);
     waited_ = pending_ && machine::may_be_rewound(context);
   } else if (machine::is_fresh_result(context)) {
     adopt_cut_call(sighting);
+    has_result_ = !pending_;
   }
+}
+
+PendingCall::~PendingCall() {
+  if (has_result_) machine::settle(context_);
 }
 
 bool PendingCall::adopt(const SystemCall& call) {
@@ -119,8 +131,8 @@ void PendingCall::start_deadline() {
 
 void PendingCall::complete(long result) {
   machine::complete(context_, result);
-  machine::settle(context_);
   pending_ = false;
+  has_result_ = true;
 }
 
 void PendingCall::fail(long error) { complete(done_ > 0 ? static_cast<long>(done_) : error); }
@@ -138,7 +150,8 @@ bool PendingCall::host_signal_waits() const {
   SignalSet waiting = 0;
   syscall(SYS_rt_sigpending, &waiting, sizeof waiting);
   waiting &= ~(to_signal_set(context_.uc_sigmask) | signal_bit(SIGURG));
-  return waiting != 0 && any_handled(waiting & ~own_mask().value_or(0), cut_ ? 0 : SA_RESTART) && (cut_ || is_interruptible(call_, rule_));
+  return waiting != 0 && any_handled(waiting & ~own_mask().value_or(0), cut_ ? 0 : SA_RESTART) &&
+         (cut_ || is_interruptible(call_, rule_));
 }
 
 timespec PendingCall::time_left() const {

@@ -21,6 +21,9 @@ namespace weft::base {
 class PendingCall {
  public:
   PendingCall(ucontext_t& context, const Sighting& sighting);
+  ~PendingCall();
+  PendingCall(const PendingCall&) = delete;
+  PendingCall& operator=(const PendingCall&) = delete;
 
   [[nodiscard]] bool pending() const { return pending_; }
 
@@ -54,6 +57,7 @@ class PendingCall {
   SystemCall call_;
   CallRule rule_;
   bool pending_ = false;
+  bool has_result_ = false;
   bool waited_ = false;  // It may have been in the kernel, so a host's signal from now on interrupts it.
   bool cut_ = false;     // The kernel ended it, and would not have restarted it even under SA_RESTART.
   std::size_t done_ = 0;

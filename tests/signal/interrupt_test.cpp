@@ -122,6 +122,32 @@ TEST_CASE("sigsuspend misses no signal of the host's in a storm") {
   CHECK(HostHandler::calls == kRounds);
 }
 
+// A measurement that docs/signals.md quotes: the host's handler always runs, but the call may go on waiting.
+TEST_CASE("how often a storm hides a host's EINTR", "[.storm]") {
+  constexpr int kRounds = 1000;
+  const bool finishes = GENERATE(false, true);
+  const HostHandler host(SIGUSR1, 0);
+  base::install_interrupt_handler(finishes ? finish_interrupted_call : ignore_interrupt);
+  std::atomic<int> round = -1;
+  int hidden = 0;
+  Worker worker([&] {
+    const Storm storm(base::interrupt_running_thread, 1us);
+    while (++round < kRounds) {
+      timeval timeout{0, 50'000};
+      hidden += select(0, nullptr, nullptr, nullptr, &timeout) == 0 ? 1 : 0;
+      wait_until([&] { return HostHandler::calls > round; });
+    }
+  });
+  for (int sent = 0; sent < kRounds; ++sent) {
+    wait_until([&] { return round == sent; });
+    std::this_thread::sleep_for(300us);
+    tgkill(getpid(), worker.tid(), SIGUSR1);
+  }
+  worker.join();
+  WARN(hidden << " of " << kRounds << (finishes ? ", finished" : ", ignored"));
+  CHECK(HostHandler::calls == kRounds);
+}
+
 TEST_CASE("the host's handlers for SIGURG and SIGSEGV are still called") {
   const ProcessResult result = run_program("host_handlers");
   INFO(result);

@@ -108,6 +108,13 @@ TEST_CASE("shared pages count after they have left the page tables") {
   CHECK(region.visited() == Pages{3, 40});
 }
 
+TEST_CASE("shared pages count after they have been paged out") {
+  const Region region(64, MAP_SHARED | MAP_ANONYMOUS);
+  region.touch({3, 40});
+  madvise(region.page(0), 64 * os_page_size(), MADV_PAGEOUT);  // Has an effect where there is swap.
+  CHECK(std::ranges::includes(region.visited(), Pages{3, 40}));
+}
+
 TEST_CASE("skipped ranges are left out to the byte") {
   const Region region(6, MAP_PRIVATE | MAP_ANONYMOUS);
   region.touch({0, 1, 2, 3, 4, 5});
