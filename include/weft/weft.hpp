@@ -10,6 +10,7 @@
 #include <weft/gc/weak.hpp>
 #include <weft/rt/chan.hpp>
 #include <weft/rt/go.hpp>
+#include <weft/rt/labels.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>
 #include <weft/rt/time.hpp>

@@ -57,7 +57,7 @@ struct alignas(base::kCacheLine) Goroutine {
   std::uintptr_t created_at;                 // a return address
   base::Relaxed<base::Nanos> waiting_since;  // by the coarse clock
   // Managed objects, which are roots. Only the goroutine changes them, and a child starts with its parent's heritage.
-  void* heritage;
+  const void* heritage;
   void* locals;
   std::uint32_t thread_locks;
   bool is_system;                   // the runtime's own

@@ -4,6 +4,7 @@
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/wait_group.hpp>
 
+#include "rt/goroutine/heritage.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "rt/sched/ready.hpp"
 #include "rt/sched/switch.hpp"
@@ -21,7 +22,6 @@ void begin_life(Goroutine& child, const Goroutine* parent, std::size_t closure_b
   child.stack.size_class = stack_class;
   child.closure_bytes = static_cast<std::uint8_t>(closure_bytes);
   child.parent_id = parent != nullptr ? parent->id : 0;
-  child.heritage = parent != nullptr ? parent->heritage : nullptr;
   child.created_at = reinterpret_cast<std::uintptr_t>(created_at);
   child.is_main = false;
   child.account = {};
@@ -45,6 +45,7 @@ Goroutine& create_goroutine(std::size_t closure_bytes, StackSize stack, const vo
     const base::Critical critical;
     if (Goroutine* child = new_goroutine(false)) [[likely]] {
       begin_life(*child, calling_goroutine(), closure_bytes, size_class, created_at);
+      child->heritage = current_heritage();
       return *child;
     }
   }
@@ -56,6 +57,7 @@ void spawn_system(void (*body)()) {
   Goroutine* child = new_goroutine(true);
   if (child == nullptr) base::fatal("out of memory: no room for another goroutine");
   begin_life(*child, nullptr, sizeof body, default_stack_class, __builtin_return_address(0));
+  child->heritage = nullptr;
   launch(*child, body);
 }
 

@@ -12,17 +12,23 @@ namespace weft::detail {
 template <class R>
 class Outcome {
  public:
+  // Lets an exception through.
+  template <class F>
+  [[gnu::always_inline]] void keep(F&& f) {
+    if constexpr (std::is_void_v<R>) {
+      std::forward<F>(f)();
+    } else if constexpr (std::is_reference_v<R>) {
+      R result = std::forward<F>(f)();
+      value_ = std::addressof(result);
+    } else {
+      value_.emplace(std::forward<F>(f)());
+    }
+  }
+
   template <class F>
   void capture(F&& f) {
     try {
-      if constexpr (std::is_void_v<R>) {
-        std::forward<F>(f)();
-      } else if constexpr (std::is_reference_v<R>) {
-        R result = std::forward<F>(f)();
-        value_ = std::addressof(result);
-      } else {
-        value_.emplace(std::forward<F>(f)());
-      }
+      keep(std::forward<F>(f));
     } catch (...) {
       error_ = std::current_exception();
     }

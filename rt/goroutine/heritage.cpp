@@ -1,0 +1,72 @@
+#include "rt/goroutine/heritage.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace weft::rt {
+namespace {
+
+// Kept alive by the HeritageScope that set it. Only code that cannot change threads uses it.
+constinit thread_local const void* own_heritage = nullptr;
+
+// A running goroutine has been scanned already, so its roots need no barrier.
+const Heritage* exchange_heritage(const Heritage* heritage) {
+  Goroutine* goroutine = current_goroutine();
+  return static_cast<const Heritage*>(
+      std::exchange(goroutine != nullptr ? goroutine->heritage : own_heritage, heritage));
+}
+
+}  // namespace
+
+const Heritage* thread_heritage() {
+  const Goroutine* aside = calling_goroutine();
+  return own_heritage == nullptr && aside != nullptr ? heritage_of(*aside) : static_cast<const Heritage*>(own_heritage);
+}
+
+HeritageScope::HeritageScope(Ptr<const Heritage> heritage)
+    : inner_(std::move(heritage)), outer_(detail::PtrAccess::adopt(exchange_heritage(inner_.get()))) {}
+
+HeritageScope::~HeritageScope() { exchange_heritage(outer_.get()); }
+
+Ptr<Heritage> copy_heritage() {
+  const Heritage* heritage = current_heritage();
+  return heritage != nullptr ? make<Heritage>(*heritage) : make<Heritage>();
+}
+
+}  // namespace weft::rt
+
+namespace weft {
+
+void detail::call_with_labels(std::span<const Label> added, FunctionRef<void()> body) {
+  Ptr<rt::Heritage> heritage = rt::copy_heritage();
+  std::map<std::string_view, std::string_view> merged;
+  for (const Label& label : heritage->labels) merged[label.key] = label.value;
+  for (const Label& label : added) merged[label.key] = label.value;
+
+  std::size_t bytes = 0;
+  for (const auto& [key, value] : merged) bytes += key.size() + value.size();
+  const Array<char> text = make_array<char>(bytes);
+  const Array<Label> labels = make_array<Label>(merged.size());
+  char* end = text.begin();
+  const auto keep = [&end](std::string_view part) {
+    return std::string_view(std::exchange(end, std::copy(part.begin(), part.end(), end)), part.size());
+  };
+  std::transform(merged.begin(), merged.end(), labels.begin(), [&](const auto& label) {
+    return Label{keep(label.first), keep(label.second)};
+  });
+  merged.clear();
+  heritage->labels = labels;
+  heritage->label_text = text;
+
+  const rt::HeritageScope scope(std::move(heritage));
+  body();
+}
+
+std::span<const Label> labels() {
+  const rt::Heritage* heritage = rt::current_heritage();
+  if (heritage == nullptr) return {};
+  return {heritage->labels.data(), heritage->labels.size()};
+}
+
+}  // namespace weft

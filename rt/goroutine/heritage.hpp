@@ -1,0 +1,58 @@
+// What a goroutine passes on to those that it starts.
+//
+// A Heritage is a managed object that never changes, so starting a goroutine copies one word, and whoever can keep a
+// goroutine still (its own signal handlers too) may read it. A change is a new Heritage, for the length of a call.
+#pragma once
+
+#include <string_view>
+#include <weft/gc/array.hpp>
+#include <weft/rt/labels.hpp>
+
+#include "rt/goroutine/goroutine.hpp"
+
+namespace weft::rt {
+
+class Bubble;
+
+// One call of check_leaks(). The leak detector may extend it.
+struct LeakScope {
+  Ptr<LeakScope> outer;
+};
+
+struct Heritage {
+  Ptr<Bubble> bubble;
+  Ptr<LeakScope> leak_scope;  // the innermost
+  Array<Label> labels;        // sorted by key, each key once
+  Array<char> label_text;     // what the labels refer to
+};
+
+// Null if there is nothing to inherit.
+inline const Heritage* heritage_of(const Goroutine& goroutine) {
+  return static_cast<const Heritage*>(goroutine.heritage);
+}
+
+// That of a plain thread, or of code inside blocking().
+const Heritage* thread_heritage();
+
+inline const Heritage* current_heritage() {
+  const Goroutine* goroutine = current_goroutine();
+  return goroutine != nullptr ? heritage_of(*goroutine) : thread_heritage();
+}
+
+// Gives the calling goroutine or thread another heritage until this goes.
+class HeritageScope {
+ public:
+  explicit HeritageScope(Ptr<const Heritage> heritage);
+  ~HeritageScope();
+  HeritageScope(const HeritageScope&) = delete;
+  HeritageScope& operator=(const HeritageScope&) = delete;
+
+ private:
+  Ptr<const Heritage> inner_;
+  Ptr<const Heritage> outer_;
+};
+
+// A copy of the caller's heritage, to be changed and then given to a HeritageScope.
+Ptr<Heritage> copy_heritage();
+
+}  // namespace weft::rt
