@@ -13,5 +13,6 @@
 #include <weft/rt/labels.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>
+#include <weft/rt/sync/mutex.hpp>
 #include <weft/rt/time.hpp>
 #include <weft/rt/wait_group.hpp>

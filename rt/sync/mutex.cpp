@@ -1,0 +1,134 @@
+// While anyone is parked on a mutex, either kMustWake is set and it is held, or kWaking is set and one waiter is on its
+// way, which takes over the duty: it sets kMustWake again, if need be, when it locks or parks. The flags change only
+// under the lot's lock, apart from kHandedOver, which is a hint.
+//
+// Newcomers may overtake a woken waiter, since they are running and it is not. One that loses so after it has waited
+// for a millisecond parks at the front again, and the next unlock makes it the holder.
+#include <weft/base/panic.hpp>
+#include <weft/rt/sync/mutex.hpp>
+
+#include "rt/sync/lot.hpp"
+
+namespace weft::rt {
+namespace {
+
+constexpr base::Nanos kStarvation = base::kMillisecond;
+
+// A spinner looks at the mutex after each of these, doubled every time, and then parks.
+constexpr base::Nanos kFirstSpin = 150;
+constexpr int kSpins = 5;
+// A mutex that changes hands faster than a cache line can change cores is being used by one core, flat out. Taking it
+// away gains no parallelism and costs both sides several misses, so it is done seldom.
+constexpr base::Nanos kHotTurn = 60;
+constexpr base::Nanos kHotSpin = 20 * base::kMicrosecond;
+
+constexpr std::uint8_t kMadeHolder = Wait::kWoken + 1;
+
+void spin_for(base::Nanos duration) {
+  const base::Nanos end = base::now() + duration;
+  while (base::now() < end) base::relax_cpu();
+}
+
+// Only if the holder can be running meanwhile, and this P has nothing better to do.
+bool is_worth_spinning() {
+  const base::Critical critical;
+  const Processor* processor = current_processor();
+  return processor == nullptr || (procs > 1 && processor->queue.empty());
+}
+
+}  // namespace
+
+class MutexContender {
+ public:
+  explicit MutexContender(Mutex& mutex) : mutex_(mutex) {}
+
+  void lock() {
+    if (spin()) return;
+    const base::Nanos start = base::now();
+    while (!lock_or_park()) {
+      was_woken_ = true;
+      if (!is_starving_) await_chance();
+      is_starving_ = base::now() - start > kStarvation;
+    }
+  }
+
+  static void unlock(Mutex& mutex) {
+    const std::uint64_t mine = Mutex::my_bits();
+    std::uint64_t state = mutex.state_.load(std::memory_order_relaxed);
+    if ((state & Mutex::kHolderMask) != mine) {
+      throw Panic((state & Mutex::kHolderMask) == 0
+                      ? "weft::Mutex: unlock of a mutex that is not locked"
+                      : "weft::Mutex: unlock by a goroutine or thread that does not hold it");
+    }
+    // Nothing else changes the state of a held mutex while the lot is locked.
+    Lot lot(&mutex, WaitReason::kMutex);
+    state = mutex.state_.load(std::memory_order_relaxed) - mine + Mutex::kTurn;
+    if ((state & Mutex::kMustWake) != 0) {
+      const auto& first = *static_cast<const MutexContender*>(lot.front()->value);
+      lot.release_front(first.is_starving_ ? kMadeHolder : std::uint8_t{Wait::kWoken});
+      state &= ~Mutex::kMustWake;
+      state |= first.is_starving_ ? first.mine_ | Mutex::kHandedOver | duty(lot) : Mutex::kWaking;
+    }
+    mutex.state_.store(state, std::memory_order_release);
+  }
+
+ private:
+  static std::uint64_t duty(const Lot& lot) { return lot.front() != nullptr ? Mutex::kMustWake : 0; }
+
+  [[nodiscard]] std::uint64_t load() const { return mutex_.state_.load(std::memory_order_relaxed); }
+
+  // Spins until `attempt` succeeds on a free mutex, or it is time to park.
+  template <class Attempt>
+  bool spin_until(Attempt attempt) {
+    std::uint64_t state = load();
+    if (!is_worth_spinning()) return attempt(state);
+    bool has_stood_back = false;
+    for (int round = 0; round < kSpins && (state & Mutex::kHandedOver) == 0; ++round) {
+      const std::uint64_t before = state;
+      spin_for(kFirstSpin << round);
+      state = load();
+      const auto turns = static_cast<std::uint8_t>((state >> Mutex::kTurnShift) - (before >> Mutex::kTurnShift));
+      if (turns * kHotTurn > kFirstSpin << round && !std::exchange(has_stood_back, true)) {
+        spin_for(kHotSpin);
+        state = load();
+      }
+      if (attempt(state)) return true;
+    }
+    return false;
+  }
+
+  bool spin() {
+    return spin_until([this](std::uint64_t state) { return mutex_.try_take(state, mine_); });
+  }
+  void await_chance() {
+    spin_until([](std::uint64_t state) { return (state & Mutex::kHolderMask) == 0; });
+  }
+
+  // False if it has parked and been woken to try again.
+  bool lock_or_park() {
+    Lot lot(&mutex_, WaitReason::kMutex);
+    const std::uint64_t others = duty(lot);
+    std::uint64_t state = load();
+    std::uint64_t wanted = 0;
+    do {
+      const bool is_free = (state & Mutex::kHolderMask) == 0;
+      wanted = (was_woken_ ? state & ~Mutex::kWaking : state) | (is_free ? mine_ : 0);
+      if ((wanted & Mutex::kWaking) == 0) wanted |= is_free ? others : Mutex::kMustWake;
+    } while (!mutex_.state_.compare_exchange_weak(state, wanted, std::memory_order_acquire, std::memory_order_relaxed));
+    if ((state & Mutex::kHolderMask) == 0) return true;
+    if (lot.wait({.value = this, .at_front = was_woken_}) != kMadeHolder) return false;
+    mutex_.state_.fetch_and(~Mutex::kHandedOver, std::memory_order_relaxed);
+    return true;
+  }
+
+  Mutex& mutex_;
+  const std::uint64_t mine_ = Mutex::my_bits();
+  bool was_woken_ = false;
+  bool is_starving_ = false;
+};
+
+}  // namespace weft::rt
+
+void weft::Mutex::contend() { rt::MutexContender(*this).lock(); }
+
+void weft::Mutex::unlock_slowly() { rt::MutexContender::unlock(*this); }
