@@ -4,6 +4,7 @@
 
 #include <mimalloc.h>
 
+#include <map>
 #include <new>
 #include <utility>
 #include <vector>
@@ -40,6 +41,9 @@ struct MetadataAllocator {
 
 template <class T>
 using MetadataVector = std::vector<T, MetadataAllocator<T>>;
+
+template <class Key, class Value>
+using MetadataMap = std::map<Key, Value, std::less<>, MetadataAllocator<std::pair<const Key, Value>>>;
 
 // A global whose destructor never runs, since the runtime's threads outlive static destructors.
 template <class T>

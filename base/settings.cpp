@@ -35,15 +35,15 @@ constexpr auto kDebugKeys = std::to_array<Row<int Settings::Debug::*>>({
     {"mprotectguards", &Settings::Debug::mprotectguards},
 });
 
-constexpr auto kTracebacks = std::to_array<Row<Traceback>>({
-    {"none", Traceback::kNone},
-    {"single", Traceback::kSingle},
-    {"all", Traceback::kAll},
-    {"system", Traceback::kSystem},
-    {"crash", Traceback::kCrash},
-    {"wer", Traceback::kCrash},  // Go's form of crash for Windows
-    {"0", Traceback::kNone},
-    {"1", Traceback::kAll},
+constexpr auto kTracebacks = std::to_array<Row<TracebackLevel>>({
+    {"none", TracebackLevel::kNone},
+    {"single", TracebackLevel::kSingle},
+    {"all", TracebackLevel::kAll},
+    {"system", TracebackLevel::kSystem},
+    {"crash", TracebackLevel::kCrash},
+    {"wer", TracebackLevel::kCrash},  // Go's form of crash for Windows
+    {"0", TracebackLevel::kNone},
+    {"1", TracebackLevel::kAll},
 });
 
 struct Unit {
@@ -111,9 +111,9 @@ void read_stack_size(std::string_view text, Settings& out) {
 }
 
 void read_traceback(std::string_view text, Settings& out) {
-  const std::optional<Traceback> named = look_up(kTracebacks, text);
+  const std::optional<TracebackLevel> named = look_up(kTracebacks, text);
   if (!named) parse_int(text, 2);  // Go reads every level from 2 up as system.
-  out.traceback = named.value_or(Traceback::kSystem);
+  out.traceback = named.value_or(TracebackLevel::kSystem);
 }
 
 void read_debug(std::string_view text, Settings& out) {

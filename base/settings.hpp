@@ -13,7 +13,7 @@ inline constexpr std::size_t kMinStackSize = std::size_t{16} << 10;
 inline constexpr std::size_t kMaxStackSize = std::size_t{1} << 30;
 
 // How much a fatal error prints. Each level includes those before it.
-enum class Traceback : std::uint8_t {
+enum class TracebackLevel : std::uint8_t {
   kNone,
   kSingle,  // the failing goroutine
   kAll,     // every user goroutine
@@ -22,11 +22,11 @@ enum class Traceback : std::uint8_t {
 };
 
 struct Settings {
-  int max_procs = 0;                                // GOMAXPROCS; 0 when unset
-  int gc_percent = 100;                             // GOGC; -1 when off
-  std::size_t memory_limit = SIZE_MAX;              // GOMEMLIMIT
-  std::size_t stack_size = std::size_t{256} << 10;  // WEFT_STACK_SIZE; not rounded to pages
-  Traceback traceback = Traceback::kSingle;         // GOTRACEBACK
+  int max_procs = 0;                                   // GOMAXPROCS; 0 when unset
+  int gc_percent = 100;                                // GOGC; -1 when off
+  std::size_t memory_limit = SIZE_MAX;                 // GOMEMLIMIT
+  std::size_t stack_size = std::size_t{256} << 10;     // WEFT_STACK_SIZE; not rounded to pages
+  TracebackLevel traceback = TracebackLevel::kSingle;  // GOTRACEBACK
 
   // GODEBUG. A new key needs a field here and a row in kDebugKeys.
   struct Debug {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 namespace weft::base {
@@ -51,8 +50,8 @@ class Stack {
   //
   // The unwinder does not tell where it read a value, so every word that could be the source is taken. A stale copy
   // among them costs a later miss, never a wrong hit.
-  [[nodiscard]] std::vector<Check> checks_for(std::span<const FrameState> frames) const {
-    std::vector<Check> checks;
+  [[nodiscard]] MetadataVector<Check> checks_for(std::span<const FrameState> frames) const {
+    MetadataVector<Check> checks;
     std::size_t callee_start = 0;
     std::size_t callee_frame_pointer = 0;
     for (const FrameState& frame : frames) {
@@ -73,7 +72,7 @@ class Stack {
 
  private:
   // Adds a check for each slot in [begin, end) that reads as `value`, and tells whether there was one.
-  bool add_copies(std::vector<Check>& checks, std::size_t begin, std::size_t end, bool relative, Word value) const {
+  bool add_copies(MetadataVector<Check>& checks, std::size_t begin, std::size_t end, bool relative, Word value) const {
     const std::size_t before = checks.size();
     for (std::size_t offset = begin; offset < end; offset += sizeof(Word)) {
       if (const Check check{{offset, relative}, value}; passes(check)) checks.push_back(check);
@@ -87,7 +86,7 @@ class Stack {
 };
 
 // Removes the checks of `slot`, and tells whether there was one.
-bool take(std::vector<Check>& checks, Slot slot) {
+bool take(MetadataVector<Check>& checks, Slot slot) {
   return std::erase_if(checks, [slot](const Check& check) { return check.slot == slot; }) > 0;
 }
 
@@ -95,11 +94,14 @@ bool take(std::vector<Check>& checks, Slot slot) {
 
 // A compressed trie of checks. The path to a leaf makes at least all the checks of that leaf's stack.
 struct UnwindCache::Node {
-  std::vector<Check> checks{};
+  MetadataVector<Check> checks{};
   std::optional<StackId> leaf{};
   Slot branch{};
-  std::unordered_map<Word, std::unique_ptr<Node>> children{};  // By the value at `branch`.
-  std::unique_ptr<Node> otherwise{};                           // Stacks to which `branch` means nothing.
+  MetadataMap<Word, std::unique_ptr<Node>> children{};  // By the value at `branch`.
+  std::unique_ptr<Node> otherwise{};                    // Stacks to which `branch` means nothing.
+
+  static void* operator new(std::size_t bytes) { return allocate_metadata(bytes, alignof(Node)); }
+  static void operator delete(void* node) { mi_free(node); }
 
   static std::optional<StackId> find(const Node* node, const Stack& stack) {
     while (node != nullptr && node->first_failure(stack) == node->checks.end()) {
@@ -111,7 +113,7 @@ struct UnwindCache::Node {
   }
 
   // Adds a stack that find() has just missed.
-  static void insert(std::unique_ptr<Node>& root, const Stack& stack, std::vector<Check> needed, StackId id) {
+  static void insert(std::unique_ptr<Node>& root, const Stack& stack, MetadataVector<Check> needed, StackId id) {
     std::unique_ptr<Node>* link = &root;
     while (*link) {
       Node& node = **link;
@@ -123,12 +125,12 @@ struct UnwindCache::Node {
     *link = std::make_unique<Node>(Node{.checks = std::move(needed), .leaf = id});
   }
 
-  [[nodiscard]] std::vector<Check>::const_iterator first_failure(const Stack& stack) const {
+  [[nodiscard]] MetadataVector<Check>::const_iterator first_failure(const Stack& stack) const {
     return std::ranges::find_if_not(checks, [&](const Check& check) { return stack.passes(check); });
   }
 
   // Turns one check into a branch, with all that followed it as the only child.
-  void split_at(std::vector<Check>::const_iterator position) {
+  void split_at(MetadataVector<Check>::const_iterator position) {
     const Check check = *position;
     Node head{.checks = {checks.cbegin(), position}, .branch = check.slot};
     checks.erase(checks.begin(), position + 1);
@@ -145,12 +147,12 @@ UnwindCache::StackId UnwindCache::unwind(const void* context, const void* top) {
   if (const std::optional<StackId> known = Node::find(root_.get(), stack)) return *known;
 
   ++misses_;
-  std::vector<FrameState> frames(kMaxStackDepth);
+  MetadataVector<FrameState> frames(kMaxStackDepth);
   frames.resize(unwind_suspended(context, frames));
-  std::vector<std::uintptr_t> found(frames.size());
+  MetadataVector<std::uintptr_t> found(frames.size());
   std::ranges::transform(frames, found.begin(), &FrameState::pc);
   const StackId id = intern(found);
-  if (std::vector<Check> checks = stack.checks_for(frames); !checks.empty()) {
+  if (MetadataVector<Check> checks = stack.checks_for(frames); !checks.empty()) {
     Node::insert(root_, stack, std::move(checks), id);
   }
   return id;

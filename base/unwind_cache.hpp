@@ -7,15 +7,15 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <vector>
 
+#include "base/metadata.hpp"
 #include "base/unwind.hpp"
 
 namespace weft::base {
 
-// For one thread at a time. It allocates when it meets a new stack, and must not outlive a dlclose.
+// For one thread at a time. It allocates only metadata, so a critical section may use it. It must not outlive a
+// dlclose.
 class UnwindCache {
  public:
   using StackId = std::uint32_t;  // Counts from 0. Two stacks have the same id exactly if they have the same PCs.
@@ -43,8 +43,8 @@ class UnwindCache {
   struct Node;
 
   std::unique_ptr<Node> root_;
-  std::map<std::vector<std::uintptr_t>, StackId> ids_;
-  std::vector<Pcs> stacks_;  // The keys of `ids_`.
+  MetadataMap<MetadataVector<std::uintptr_t>, StackId> ids_;
+  MetadataVector<Pcs> stacks_;  // The keys of `ids_`.
   std::size_t misses_ = 0;
 };
 

@@ -34,7 +34,7 @@ TEST_CASE("unset and blank variables give the defaults") {
   CHECK(parsed.gc_percent == 100);
   CHECK(parsed.memory_limit == SIZE_MAX);
   CHECK(parsed.stack_size == 256 * 1024);
-  CHECK(parsed.traceback == Traceback::kSingle);
+  CHECK(parsed.traceback == TracebackLevel::kSingle);
   CHECK(parsed.debug.gctrace == 0);
 }
 
@@ -80,11 +80,11 @@ TEST_CASE("WEFT_STACK_SIZE is from 16 KiB to 1 GiB") {
 
 TEST_CASE("GOTRACEBACK is a name or a level") {
   const auto level = [](const char* value) { return parse("GOTRACEBACK", value).traceback; };
-  for (const char* value : {"none", "0"}) CHECK(level(value) == Traceback::kNone);
-  for (const char* value : {"all", "1", "ALL\n"}) CHECK(level(value) == Traceback::kAll);
-  for (const char* value : {"system", "2", "3"}) CHECK(level(value) == Traceback::kSystem);
-  CHECK(level("single") == Traceback::kSingle);
-  CHECK(level("Crash") == Traceback::kCrash);
+  for (const char* value : {"none", "0"}) CHECK(level(value) == TracebackLevel::kNone);
+  for (const char* value : {"all", "1", "ALL\n"}) CHECK(level(value) == TracebackLevel::kAll);
+  for (const char* value : {"system", "2", "3"}) CHECK(level(value) == TracebackLevel::kSystem);
+  CHECK(level("single") == TracebackLevel::kSingle);
+  CHECK(level("Crash") == TracebackLevel::kCrash);
   check_refused("GOTRACEBACK", {"everything", "-1"}, "none, single, all");
 }
 
