@@ -22,6 +22,7 @@ using detail::Kind;
 inline constexpr std::size_t kPageShift = 13;
 inline constexpr std::size_t kPageSize = std::size_t{1} << kPageShift;
 static_assert(kPageSize == detail::kMaxAlignment);
+inline constexpr std::size_t kMostSpanBytes = 16 * kPageSize;  // of small objects
 
 struct Span;
 
@@ -30,7 +31,8 @@ struct Page {
   Span* span;           // null while the page is free; stored last, with release
   std::uint32_t magic;  // offset * magic >> 32 is the slot's index; 0 in a large object
   std::uint16_t words;  // in each slot; 0 in a large object
-  std::uint16_t index;  // of this page in its span; 0 in a large object
+  std::uint8_t index;   // of this page in its span; 0 in a large object
+  std::uint8_t count;   // of pages in its span; likewise
 };
 
 struct Arena {

@@ -36,6 +36,7 @@ static_assert([] {
     const std::size_t size = detail::class_size(size_class);
     const std::size_t slots = kSpanBytes[size_class] / size;
     if (detail::size_class(size) != size_class || detail::size_class(size + 1) == size_class) return false;
+    if (kSpanBytes[size_class] > kMostSpanBytes) return false;
     if ((slots * size - 1) * magic_for(size) >> 32U != slots - 1) return false;
   }
   return detail::class_size(detail::kSizeClasses - 1) == detail::kMaxSmallSize;
@@ -80,7 +81,8 @@ Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
   for (std::size_t index = 0; index < pages.size / kPageSize; ++index, ++page) {
     page->magic = small_size != 0 ? magic_for(small_size) : 0;
     page->words = static_cast<std::uint16_t>(small_size / sizeof(void*));
-    page->index = static_cast<std::uint16_t>(small_size != 0 ? index : 0);
+    page->index = static_cast<std::uint8_t>(small_size != 0 ? index : 0);
+    page->count = static_cast<std::uint8_t>(small_size != 0 ? pages.size / kPageSize : 0);
     __atomic_store_n(&page->span, span, __ATOMIC_RELEASE);  // A stale pointer can bring a marker here at any time.
   }
   return span;

@@ -13,12 +13,21 @@ namespace {
 // A large object is scanned this much at a time, so that markers can share it and can stop promptly.
 constexpr std::size_t kPieceBytes = 16 * base::kKiB;
 // How many objects are being fetched from memory while one is scanned.
-constexpr std::size_t kPrefetchDepth = 8;
+constexpr std::size_t kPrefetchDepth = 16;
+constexpr std::size_t kMostSpread = 12;
 
 // The program may be writing the word. Either value will do: the old one goes through the barrier.
 std::uintptr_t read(const std::uintptr_t* slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
 
 const std::uintptr_t* words_at(std::uintptr_t address) { return reinterpret_cast<const std::uintptr_t*>(address); }
+
+// Always inlined, or GCC finds that it has no effect and drops the call.
+[[gnu::always_inline]] inline void prefetch(std::uintptr_t address, std::ptrdiff_t spread) {
+  const auto* line =
+      reinterpret_cast<const std::byte*>(address) + std::min<std::ptrdiff_t>(spread, 0) * base::kCacheLine;
+  for (std::ptrdiff_t i = std::abs(spread); i >= 0; --i, line += base::kCacheLine) __builtin_prefetch(line);
+  __builtin_prefetch(line - sizeof(void*));  // The object itself may reach into the next line.
+}
 
 }  // namespace
 
@@ -69,35 +78,41 @@ void Marker::scan_contents(std::uintptr_t object, std::size_t size) {
 // to each other, and for such pointers the span's layout stays in registers and its states in the cache. The queue is
 // first-in first-out so that the processor can overlap one object with the next.
 void Marker::scan_span(std::uintptr_t object, const Page& page) {
-  const Range span = page.span->pages;
+  const Range span{(object / kPageSize - page.index) * kPageSize, page.count * kPageSize};
   std::uint8_t* const states = page.span->states();
   const std::size_t magic = page.magic;
   const std::size_t words = page.words;
-  const std::uint8_t marked = black;
   const std::uint8_t unmarked = white();
+  const std::uintptr_t lowest = arena.whole.base;
+  const std::uintptr_t* const first = words_at(span.base);
   std::uint16_t* head = nearby_.data();
   std::uint16_t* tail = head;
-  for (const std::uintptr_t* slot = words_at(object);; slot = words_at(span.base) + *head++ * words) {
-    for (const std::uintptr_t* const end = slot + words; slot != end; ++slot) {
+  std::uint16_t* outward = outward_.data();
+  for (const std::uintptr_t* slot = words_at(object);; slot = first + *head++ * words) {
+    const std::uintptr_t* const end = slot + words;
+    do {
       const std::uintptr_t word = read(slot);
+      if (word < lowest) continue;
       if (span.contains(word)) {
         const std::size_t index = (word - span.base) * magic >> 32U;
         const std::uint8_t state = __atomic_load_n(states + index, __ATOMIC_RELAXED);
         if (state == unmarked) {
-          __atomic_store_n(states + index, marked, __ATOMIC_RELAXED);
+          __atomic_store_n(states + index, unmarked ^ kColours, __ATOMIC_RELAXED);
           __builtin_prefetch(words_at(word));
           *tail++ = static_cast<std::uint16_t>(index);
-        } else if (state >= kWatched) [[unlikely]] {
-          shade(slot, word);
         }
-      } else if (word >= arena.whole.base) {
-        shade(slot, word);
+        if (state < kWatched) [[likely]]
+          continue;
       }
-    }
+      *outward++ = static_cast<std::uint16_t>(slot - first);
+    } while (++slot != end);
     if (head == tail) break;
   }
+  for (const std::uint16_t offset : std::span(outward_.data(), outward)) visit(first + offset, read(first + offset));
   const std::size_t size = words * sizeof(void*);
   const auto found = static_cast<std::size_t>(tail - nearby_.data());
+  const auto lines = static_cast<std::ptrdiff_t>(std::min(found * size / base::kCacheLine, kMostSpread));
+  spread_ = found != 0 && span.base + tail[-1] * size < object ? -lines : lines;
   tally_.marked += found * size;
   tally_.scanned += (found + 1) * size;
 }
@@ -118,7 +133,7 @@ void Marker::drain(std::size_t budget) {
   std::size_t tail = 0;
   for (const std::size_t before = tally_.scanned; tally_.scanned - before < budget;) {
     for (; tail - head < kPrefetchDepth && size_ > 0; ++tail) {
-      __builtin_prefetch(words_at(fetching[tail % kPrefetchDepth] = stack_[--size_]));
+      prefetch(fetching[tail % kPrefetchDepth] = stack_[--size_], spread_);
     }
     if (head == tail) return;
     scan_grey(fetching[head++ % kPrefetchDepth]);

@@ -9,12 +9,12 @@
 #include <cstdint>
 #include <utility>
 
+#include "gc/heap/arena.hpp"
 #include "gc/mark/shelf.hpp"
 
 namespace weft::gc {
 
 class Inquiry;
-struct Page;
 
 class Marker {
  public:
@@ -67,9 +67,13 @@ class Marker {
   void scan_span(std::uintptr_t object, const Page& page);
 
   std::size_t size_ = 0;
+  // The cache lines that the last object led to within its span, negative if they lay below it. The next is likely to
+  // have been built in the same way, so as many are fetched with it.
+  std::ptrdiff_t spread_ = 0;
   Tally tally_;
   std::array<std::uintptr_t, kCapacity> stack_;
-  std::array<std::uint16_t, 4096> nearby_;  // as many as a span has slots
+  std::array<std::uint16_t, 4096> nearby_;                             // as many as a span has slots
+  std::array<std::uint16_t, kMostSpanBytes / sizeof(void*)> outward_;  // words that point out of the span
   Shelf shelf_;
 };
 

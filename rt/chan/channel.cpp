@@ -31,7 +31,9 @@ void ChannelLock::contend() {
   base::Backoff backoff;
   do {
     if (backoff.spin()) continue;
-    current_goroutine() != nullptr ? yield() : backoff.wait();
+    // The holder may be waiting for this P, or its thread for this CPU.
+    if (current_goroutine() != nullptr) yield();
+    backoff.wait();
   } while (lock_.is_locked() || !lock_.try_lock());
 }
 
