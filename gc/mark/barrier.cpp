@@ -8,8 +8,9 @@
 
 namespace weft::detail {
 
-void Slot::add_root() noexcept {
+void Slot::add_root(std::uintptr_t word) noexcept {
   const base::Critical critical;
+  asm volatile("" : : "r"(word) : "memory");  // Until here, a goroutine's register may be all that holds the target.
   gc::roots::add(&word_);
 }
 

@@ -4,6 +4,7 @@
 #include <weft/base/panic.hpp>
 #include <weft/diag/metrics.hpp>
 #include <weft/gc/array.hpp>
+#include <weft/gc/atomic_ptr.hpp>
 #include <weft/gc/collector.hpp>
 #include <weft/gc/make.hpp>
 #include <weft/gc/ptr.hpp>

@@ -38,7 +38,7 @@ class Slot {
     if (word == 0) return;
     store(word);
     if (!holds(scanned_window, this)) [[unlikely]]
-      add_root();
+      add_root(word);
   }
 
   [[gnu::always_inline]] void set(std::uintptr_t word) noexcept { word_ == 0 ? fill(word) : replace(word); }
@@ -72,7 +72,7 @@ class Slot {
     }
   }
 
-  void add_root() noexcept;
+  void add_root(std::uintptr_t word) noexcept;
   void replace_with_barrier(std::uintptr_t word) noexcept;
   void take_at_once(Slot& source, std::uintptr_t word) noexcept;
 
