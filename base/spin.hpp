@@ -22,6 +22,9 @@ inline void relax_cpu() noexcept {
 // long enough to be useful.
 class Backoff {
  public:
+  // The first wait is 2^`first_round` pauses.
+  explicit Backoff(int first_round = 0) noexcept : round_(first_round) {}
+
   // Spins once more, unless that has gone on for so long that the other thread is probably not running.
   bool spin() noexcept {
     if (round_ >= kSpinRounds) return false;
@@ -39,7 +42,7 @@ class Backoff {
  private:
   static constexpr int kSpinRounds = 8;
   static constexpr int kYieldRounds = 64;
-  int round_ = 0;
+  int round_;
 };
 
 // For a few instructions at a time. A goroutine may hold one only inside a Critical section.

@@ -33,6 +33,7 @@ constexpr std::uint32_t kRunning = 0, kPaused = 1, kPausedWithSleepers = 2;
 struct alignas(base::kCacheLine) World {
   std::atomic<std::uint32_t> state{kRunning};
   base::Relaxed<Nanos> next_try;
+  base::Relaxed<bool> is_paused;
 };
 constinit World world;
 
@@ -169,6 +170,8 @@ void MutatorScope::leave_guest() {
 
 bool pause_wanted() { return world.state.load(std::memory_order_relaxed) != kRunning; }
 
+bool is_paused() { return world.is_paused; }
+
 bool pause_is_deferred() { return base::now() < world.next_try; }
 
 std::optional<Nanos> pause(FunctionRef<void()> body) {
@@ -181,7 +184,9 @@ std::optional<Nanos> pause(FunctionRef<void()> body) {
   const bool stopped = stop_others(start);
   if (stopped) {
     if (mine != nullptr) ++mine->depth;
+    world.is_paused = true;
     body();
+    world.is_paused = false;
     if (mine != nullptr) --mine->depth;
   }
   const Nanos end = base::now();

@@ -91,6 +91,8 @@ class MutatorScope {
 
 // A hint for those who are entered: leave soon.
 bool pause_wanted();
+// Inside a MutatorScope: whether the caller is a pause's body.
+bool is_paused();
 // Whether a pause has just gone unanswered, so that pause() will refuse for a while.
 bool pause_is_deferred();
 

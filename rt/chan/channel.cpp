@@ -28,7 +28,8 @@ constexpr detail::Finalizer kChannelFinalizer{
 }  // namespace
 
 void ChannelLock::contend() {
-  base::Backoff backoff;
+  // Trying again at once would drag the channel from core to core for every value. This lets the holder do a batch.
+  base::Backoff backoff(5);
   do {
     if (backoff.spin()) continue;
     // The holder may be waiting for this P, or its thread for this CPU.

@@ -67,6 +67,12 @@ struct alignas(base::kCacheLine) Goroutine {
 
   // Acquire and release pass the stack from one holder to the next. Returns kHeld if someone else has it.
   void* try_take_context() { return context.exchange(kHeld, std::memory_order_acquire); }
+  // The same without an exchange, for the thread that has dequeued it while no marker or inspector may be about.
+  void* take_unshared_context() {
+    void* const taken = context.load(std::memory_order_acquire);
+    if (taken != kHeld) context.store(kHeld, std::memory_order_relaxed);
+    return taken;
+  }
   void put_context(void* taken) { context.store(taken, std::memory_order_release); }
   // For a goroutine that is not running, whose context can only be held briefly.
   void* take_context() {

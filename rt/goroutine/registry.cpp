@@ -17,7 +17,6 @@ constexpr int kTrimming = -1;
 constinit SlabSource source;
 constinit base::Immortal<Pool> pool;
 constinit std::atomic<std::uint64_t> ids{1};
-constinit std::atomic<int> inspections{0};
 
 constinit base::SpinLock shared_lock;
 constinit Nursery shared_nursery{.records = {.pieces = {}}};
@@ -44,11 +43,7 @@ std::uint64_t sum(std::atomic<std::uint64_t> Nursery::*counter) {
 // Nobody may be holding the context of a record that is zeroed.
 bool release_some_records() {
   const gc::MutatorScope no_pause;
-  int none = 0;
-  if (gc::epoch.marking || !inspections.compare_exchange_strong(none, kTrimming)) return false;
-  const bool released = pool->release_some();
-  inspections = 0;
-  return released;
+  return !gc::epoch.marking && Inspection::if_none([] { return pool->release_some(); });
 }
 
 }  // namespace
@@ -98,16 +93,25 @@ std::span<Goroutine> all_goroutines() {
 
 Inspection::Inspection() {
   for (base::Backoff backoff;; backoff.wait()) {
-    int count = inspections;
-    if (count != kTrimming && inspections.compare_exchange_weak(count, count + 1)) return;
+    int count = count_;
+    if (count != kTrimming && count_.compare_exchange_weak(count, count + 1)) return;
   }
 }
 
-Inspection::~Inspection() { --inspections; }
+Inspection::~Inspection() { --count_; }
+
+bool Inspection::if_none(FunctionRef<bool()> body) {
+  int none = 0;
+  if (!count_.compare_exchange_strong(none, kTrimming)) return false;
+  const bool result = body();
+  count_ = 0;
+  return result;
+}
 
 bool try_inspect(Goroutine& goroutine, FunctionRef<void(const void*)> read) {
   if (goroutine.status == Status::kDead) return false;
   const gc::MutatorScope no_pause;  // A pause expects every context to be in its place.
+  if (goroutine.status < Status::kWaiting && !gc::is_paused()) return false;
   void* context = goroutine.try_take_context();
   if (context == kHeld) return false;
   const bool is_alive = goroutine.status != Status::kDead;

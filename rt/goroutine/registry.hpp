@@ -37,17 +37,26 @@ GoroutineCounts count_goroutines();
 // Every record there is so far. While a cycle is marking, or an Inspection exists, their contexts may be taken.
 std::span<Goroutine> all_goroutines();
 
-// Keeps the housekeeper from giving back dead goroutines' records.
+// Keeps the housekeeper from giving back dead goroutines' records, and makes threads take contexts atomically. A thread
+// asks any() after the atomic step that dequeues a goroutine, which comes after the goroutine was marked runnable; an
+// inspector counts itself and then reads the status. So if it finds one waiting, whoever runs that one will know.
 class Inspection {
  public:
   Inspection();
   ~Inspection();
   Inspection(const Inspection&) = delete;
   Inspection& operator=(const Inspection&) = delete;
+
+  static bool any() { return count_ != 0; }
+  // Calls `body` and returns its result if there is no inspection, and lets none begin meanwhile.
+  static bool if_none(FunctionRef<bool()> body);
+
+ private:
+  alignas(base::kCacheLine) static inline constinit std::atomic<int> count_{0};
 };
 
 // Holds a goroutine still and calls `read`, which is a critical section, with its context: null if it has not run yet.
-// Returns false instead if the goroutine is dead or running, or someone else is holding it.
+// Returns false instead if someone else is holding it, or unless it is waiting; in a pause, any live goroutine will do.
 bool try_inspect(Goroutine& goroutine, FunctionRef<void(const void* context)> read);
 
 // For the housekeeper: gives back records and stacks that are not needed. Returns when to call it again.

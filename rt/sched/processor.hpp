@@ -29,6 +29,7 @@ struct Processor : gc::Mutator {
   int switches_between_visits = 1;
   base::Nanos last_visit = 0;
   base::Nanos last_theft = 0;
+  int petty_thefts = 0;  // in a row
 
   // Whoever clears this takes the P: the thread that lent it, on its return, or else sysmon.
   std::atomic<Machine*> lender{nullptr};

@@ -49,7 +49,7 @@ class RunQueue {
   Goroutine* pop_next() {
     if (next_.load(std::memory_order_relaxed) == nullptr) return nullptr;
     handoffs_ += 1;
-    return next_.exchange(nullptr, std::memory_order_relaxed);
+    return next_.exchange(nullptr);  // a full fence, as Inspection needs of every way out of a queue
   }
 
   // Moves the larger half of `victim`'s ring to this one, which must be empty, and returns one of them instead of

@@ -21,6 +21,22 @@ constexpr Nanos kSearchTime = 12 * kMicrosecond;
 constexpr Nanos kLookPeriod = 2 * kMicrosecond;
 constexpr Nanos kStallTime = 3 * kMicrosecond;
 
+// A theft that keeps the thief busy for less than this cost the two Ps more, in cache misses, than it saved. After a
+// few such, the thief naps: the goroutines are better off together, and if work does pile up there will be more to
+// take.
+constexpr Nanos kPettyTheft = 2 * kMicrosecond;
+constexpr int kMostPettyThefts = 3;
+constexpr Nanos kNap = 20 * kMicrosecond;
+
+void nap_if_stealing_is_petty(Processor& thief) {
+  thief.petty_thefts = base::now() - thief.last_theft < kPettyTheft ? thief.petty_thefts + 1 : 0;
+  if (thief.petty_thefts < kMostPettyThefts) return;
+  thief.petty_thefts = kMostPettyThefts;
+  thief.leave();
+  base::sleep_for(kNap);
+  thief.enter();
+}
+
 Nanos spin_until(Nanos time) {
   for (;; base::relax_cpu()) {
     if (const Nanos now = base::now(); now >= time) return now;
@@ -41,6 +57,7 @@ void in_random_order(Visit visit) {
 }  // namespace
 
 Goroutine* steal_work(Processor& thief) {
+  nap_if_stealing_is_petty(thief);
   Nanos now = spin_until(thief.last_theft + kLookPeriod);
   for (const Nanos until = now + kSearchTime; now < until; now = spin_until(now + kLookPeriod)) {
     Goroutine* found = nullptr;
@@ -57,7 +74,7 @@ Goroutine* steal_work(Processor& thief) {
         found = stalled.next.goroutine;
     }
     if (found != nullptr) {
-      thief.last_theft = now;
+      thief.last_theft = base::now();
       return found;
     }
     if (gc::epoch.marking && gc::wants_workers()) break;

@@ -49,7 +49,8 @@ Goroutine* pick_successor(Machine& machine) {
 // could deadlock, with two threads each on its way out of the goroutine that the other wants.
 void* try_take_successor(Machine& machine, Goroutine* next) {
   if (next != nullptr && !next->is_bound && !needs_scan(*next)) [[likely]] {
-    if (void* context = next->try_take_context(); context != kHeld) [[likely]]
+    void* context = gc::epoch.marking || Inspection::any() ? next->try_take_context() : next->take_unshared_context();
+    if (context != kHeld) [[likely]]
       return context;
   }
   machine.next = next;
