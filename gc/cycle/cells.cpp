@@ -17,13 +17,46 @@ using detail::Cell;
 constinit std::atomic<bool> cells_are_stale{false};
 constinit std::atomic<int> colour_readers{0};
 
-std::uintptr_t surviving_target(const Cell& cell) {
+// A hidden cell holds the complement of an address, which no scan takes for one. While only a destructor might reach
+// the target, that has its low bit clear.
+bool is_hidden(std::uintptr_t word) { return word > detail::kAddressMask; }
+bool is_in_doubt(std::uintptr_t word) { return is_hidden(word) && (word & 1U) == 0; }
+std::uintptr_t address_in(std::uintptr_t word) { return is_hidden(word) ? ~(word | 1U) : word; }
+
+bool is_white(std::uintptr_t word) {
+  const gc::Object target = gc::find_slot(address_in(word));
+  return target && target.is_white();
+}
+
+// What becomes of a word whose target is white at the end of marking.
+std::uintptr_t bereft(std::uintptr_t word) { return is_hidden(word) ? word & ~std::uintptr_t{1} : 0; }
+
+std::uintptr_t surviving_word(const Cell& cell) {
+  if (!cells_are_stale) return cell.target;
   ++colour_readers;
   const bool stale = cells_are_stale;
-  const std::uintptr_t target = cell.target;
-  const bool dead = stale && target != 0 && gc::find_slot(target).is_white();
+  const std::uintptr_t word = cell.target;
+  const bool dead = stale && is_white(word);
   --colour_readers;
-  return dead ? 0 : target;
+  return dead ? bereft(word) : word;
+}
+
+template <class Visit>
+void each_cell(Visit visit) {
+  gc::heap::each_unswept_span(gc::Kind::kCell, [&](gc::Span& span) {
+    // White cells too: a destructor may yet lock one.
+    gc::heap::each_object(span,
+                          [&](const gc::Object& object) { visit(*reinterpret_cast<Cell*>(object.address), object); });
+  });
+}
+
+bool try_lock(const Cell& cell, detail::Slot& result) {
+  const gc::MutatorScope mutator;
+  const std::uintptr_t word = surviving_word(cell);
+  if (is_in_doubt(word)) return false;
+  if (word != 0 && gc::epoch.marking) gc::shade(*mutator, nullptr, address_in(word));
+  result.fill(address_in(word));
+  return true;
 }
 
 // Its memory is zeroed already, and the collector may be reading it.
@@ -39,14 +72,10 @@ void gc::mark_cells_stale() { cells_are_stale = true; }
 
 std::size_t gc::visit_cells() {
   std::size_t native_bytes = 0;
-  heap::each_unswept_span(Kind::kCell, [&](Span& span) {
-    // White cells too: a destructor may yet lock one.
-    heap::each_object(span, [&](const Object& object) {
-      Cell& cell = *reinterpret_cast<Cell*>(object.address);
-      const Object target = find_slot(cell.target.load(std::memory_order_acquire));  // it may be in a new span
-      if (target && target.is_white()) cell.target.store(0, std::memory_order_relaxed);
-      if (!object.is_white()) native_bytes += cell.native_bytes.load(std::memory_order_relaxed);
-    });
+  each_cell([&](Cell& cell, const Object& object) {
+    const std::uintptr_t word = cell.target.load(std::memory_order_acquire);  // Its target may be in a new span.
+    if (is_white(word)) cell.target.store(bereft(word), std::memory_order_relaxed);
+    if (!object.is_white()) native_bytes += cell.native_bytes.load(std::memory_order_relaxed);
   });
   cells_are_stale = false;
   for (base::Backoff backoff; colour_readers != 0;) backoff.wait();
@@ -59,11 +88,20 @@ Ptr<Cell> detail::make_weak_cell(const volatile void* target) {
   return cell;
 }
 
-void detail::lock_weak_cell(Cell& cell, Slot& result) noexcept {
-  const gc::MutatorScope mutator;
-  const std::uintptr_t target = cells_are_stale ? surviving_target(cell) : cell.target.load();
-  if (target != 0 && gc::epoch.marking) gc::shade(*mutator, nullptr, target);
-  result.fill(target);
+void detail::lock_weak_cell(Cell& cell, Slot& result) noexcept { try_lock(cell, result); }
+
+Ptr<Cell> gc::make_hidden_cell(const void* target) {
+  return detail::make_weak_cell(reinterpret_cast<const void*>(~reinterpret_cast<std::uintptr_t>(target)));
+}
+
+bool gc::try_lock_hidden_cell(Cell& cell, detail::Slot& result) { return try_lock(cell, result); }
+
+void gc::settle_hidden_cells() {
+  each_cell([](Cell& cell, const Object& /*object*/) {
+    const std::uintptr_t word = cell.target.load(std::memory_order_relaxed);
+    // Release: whoever locks it may change the target, which the collector must have finished reading.
+    if (is_in_doubt(word)) cell.target.store(is_white(word) ? 0 : word | 1U, std::memory_order_release);
+  });
 }
 
 NativeMemory::NativeMemory(std::size_t bytes) : cell_(make_cell()) {

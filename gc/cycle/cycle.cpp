@@ -75,6 +75,7 @@ void finish() {
   const std::size_t native_bytes = visit_cells();
   CycleRecord& record = report.record;
   record.dying = queue_destructors(owner->marker);
+  settle_hidden_cells();
   heap::allow_sweeping();
   each_mutator([](Mutator& mutator) { mutator.marker.shelf().trim(); });
 

@@ -10,10 +10,12 @@
 #include <weft/gc/ptr.hpp>
 #include <weft/gc/weak.hpp>
 #include <weft/rt/chan.hpp>
+#include <weft/rt/context.hpp>
 #include <weft/rt/go.hpp>
 #include <weft/rt/labels.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>
 #include <weft/rt/sync/mutex.hpp>
+#include <weft/rt/synctest.hpp>
 #include <weft/rt/time.hpp>
 #include <weft/rt/wait_group.hpp>

@@ -103,8 +103,8 @@ Exchange Channel::ring_alarm(void* to, base::Nanos now) {
   }
   if (take_from_sender(to, wakeups)) return kExchanged;
   if (closed.load(std::memory_order_relaxed)) return kClosed;
-  if (alarm_when != base::kNever && alarm_when <= now.get()) [[unlikely]]
-    return ring_alarm(to, now.get());
+  if (alarm_when != base::kNever && alarm_when <= now.on(clock)) [[unlikely]]
+    return ring_alarm(to, now.on(clock));
   return kWouldBlock;
 }
 
@@ -112,14 +112,18 @@ Exchange try_op(const detail::ChannelOp& op, LazyNow& now, Wakeups& wakeups) {
   return op.is_send ? op.channel->try_send(op.value, op.put, wakeups) : op.channel->try_receive(op.value, now, wakeups);
 }
 
-bool Channel::try_close() {
-  Wakeups wakeups;
-  const std::lock_guard guard(lock);
-  const bool was_open = !closed.load(std::memory_order_relaxed);
+void Channel::close(Wakeups& wakeups) {
   closed.store(true, std::memory_order_release);
   for (WaiterQueue* queue : {&receivers, &senders}) {
     while (Waiter* waiter = queue->claim(kClosed)) wakeups.add(*waiter);
   }
+}
+
+bool Channel::try_close() {
+  Wakeups wakeups;
+  const std::lock_guard guard(lock);
+  const bool was_open = !closed.load(std::memory_order_relaxed);
+  close(wakeups);
   return was_open;
 }
 
@@ -154,9 +158,7 @@ using namespace rt;
   auto* channel = static_cast<Channel*>(allocate(owner, kind, bytes));
   channel->buffer_offset = static_cast<std::uint32_t>(offset);
   channel->capacity = capacity;
-  channel->type = &type;
-  channel->alarm_when = base::kNever;
-  channel->made_at = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+  channel->init(type, __builtin_return_address(0));
   if (kind == Kind::kFinalized) trailer(channel, bytes) = &kChannelFinalizer;
 }
 

@@ -19,6 +19,7 @@
 
 #include "base/spin.hpp"
 #include "rt/sync/wait.hpp"
+#include "rt/time/clock.hpp"
 
 namespace weft::rt {
 
@@ -34,15 +35,6 @@ class ChannelLock {
   void contend();
 
   base::SpinLock lock_;
-};
-
-// Reads the clock at most once.
-class LazyNow {
- public:
-  base::Nanos get() { return now_ != 0 ? now_ : now_ = base::now(); }
-
- private:
-  base::Nanos now_ = 0;
 };
 
 // How an attempt or a wait ended.
@@ -67,11 +59,13 @@ struct Alarm {
   base::Nanos period = 0;  // 0 delivers the time once; kCloses closes the channel instead
 };
 
-// Its buffer follows it in the same object. Zeroed memory is all that it needs beyond what make_channel() sets.
+// Its buffer follows it in the same object. Zeroed memory is all that it needs beyond what init() and make_channel()
+// set.
 struct Channel {
   ChannelLock lock;
   // These, and the queues' heads, may be read without the lock, to see whether taking it is worthwhile.
   std::atomic<bool> closed;
+  ClockId clock;  // that of its maker, which also tells its bubble
   std::uint32_t buffer_offset;
   base::Relaxed<std::size_t> count;
   std::size_t capacity;
@@ -83,6 +77,15 @@ struct Channel {
   base::Nanos alarm_period;
   std::uintptr_t made_at;  // a return address
 
+  void init(const detail::ElementType& element_type, const void* maker) {
+    clock = current_clock();
+    type = &element_type;
+    alarm_when = base::kNever;
+    made_at = reinterpret_cast<std::uintptr_t>(maker);
+  }
+
+  // With the lock held. It may be closed already.
+  void close(Wakeups& wakeups);
   // With the lock held. Each returns kExchanged, kClosed or kWouldBlock, and throws, with nothing lost, if moving the
   // caller's value does.
   inline Exchange try_send(void* value, detail::PutFunction put, Wakeups& wakeups);
@@ -91,7 +94,7 @@ struct Channel {
   // Without the lock. False means that there was a moment during the call when the operation would have blocked.
   [[nodiscard]] bool may_send() const { return !receivers.empty() || count < capacity || is_closed(); }
   [[nodiscard]] bool may_receive(LazyNow& now) const {
-    return count != 0 || !senders.empty() || (alarm_when != base::kNever && alarm_when <= now.get()) || is_closed();
+    return count != 0 || !senders.empty() || may_ring(now) || is_closed();
   }
 
   // These take the lock.
@@ -112,6 +115,11 @@ struct Channel {
   [[nodiscard]] bool is_closed() const {
     std::atomic_thread_fence(std::memory_order_acquire);
     return closed.load(std::memory_order_relaxed);
+  }
+
+  // Reading a bubble's clock may throw, which is left until the channel is known to be open.
+  [[nodiscard]] bool may_ring(LazyNow& now) const {
+    return alarm_when != base::kNever && (clock != ClockId::kReal || alarm_when <= now.on(clock));
   }
 
   void transfer(void* to, void* from, detail::PutFunction put) const;

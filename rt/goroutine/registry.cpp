@@ -6,6 +6,7 @@
 #include "gc/heap/arena.hpp"
 #include "gc/mutator.hpp"
 #include "rt/sched/processor.hpp"
+#include "rt/synctest/bubble.hpp"
 
 namespace weft::rt {
 namespace {
@@ -72,6 +73,7 @@ Goroutine* new_goroutine(bool is_system) {
 }
 
 void free_goroutine(Goroutine& goroutine) {
+  Bubble* const bubble = bubble_of(goroutine);
   goroutine.status = Status::kDead;
   goroutine.closure_bytes = 0;
   goroutine.heritage = goroutine.locals = nullptr;
@@ -79,6 +81,8 @@ void free_goroutine(Goroutine& goroutine) {
     if (!goroutine.is_system) count(nursery.ended);
     pool->give(nursery.records, reinterpret_cast<std::uintptr_t>(&goroutine));
   });
+  if (bubble != nullptr) [[unlikely]]
+    bubble->remove_goroutine();
 }
 
 GoroutineCounts count_goroutines() {

@@ -9,6 +9,7 @@
 #include "rt/sched/ready.hpp"
 #include "rt/sched/switch.hpp"
 #include "rt/start.hpp"
+#include "rt/synctest/bubble.hpp"
 
 namespace weft::rt {
 namespace {
@@ -17,21 +18,32 @@ Goroutine& owner_of(void* closure) {
   return *reinterpret_cast<Goroutine*>(static_cast<std::byte*>(closure) - offsetof(Goroutine, closure));
 }
 
-void begin_life(Goroutine& child, const Goroutine* parent, std::size_t closure_bytes, std::uint8_t stack_class,
-                const void* created_at) {
+void begin_life(Goroutine& child, const Origin& origin, std::size_t closure_bytes, std::uint8_t stack_class) {
   child.stack.size_class = stack_class;
   child.closure_bytes = static_cast<std::uint8_t>(closure_bytes);
-  child.parent_id = parent != nullptr ? parent->id : 0;
-  child.created_at = reinterpret_cast<std::uintptr_t>(created_at);
+  child.parent_id = origin.parent_id;
+  child.heritage = origin.heritage;
+  child.created_at = reinterpret_cast<std::uintptr_t>(origin.created_at);
   child.is_main = false;
   child.account = {};
   child.status = Status::kNewborn;
+  if (Bubble* bubble = bubble_of(child)) [[unlikely]]
+    bubble->add_goroutine(child);
 }
 
 template <class Fn>
 void launch(Goroutine& child, Fn fn) {
   new (child.closure.data()) Fn(fn);
   detail::finish_spawn(child.closure.data(), &detail::enter_closure<Fn>);
+}
+
+template <class Fn>
+void spawn_or_die(Fn fn, const Origin& origin, bool is_system) {
+  const base::Critical critical;
+  Goroutine* child = new_goroutine(is_system);
+  if (child == nullptr) base::fatal("out of memory: no room for another goroutine");
+  begin_life(*child, origin, sizeof fn, default_stack_class);
+  launch(*child, fn);
 }
 
 }  // namespace
@@ -44,22 +56,18 @@ Goroutine& create_goroutine(std::size_t closure_bytes, StackSize stack, const vo
   {
     const base::Critical critical;
     if (Goroutine* child = new_goroutine(false)) [[likely]] {
-      begin_life(*child, calling_goroutine(), closure_bytes, size_class, created_at);
-      child->heritage = current_heritage();
+      begin_life(*child, {current_heritage(), goroutine_id(), created_at}, closure_bytes, size_class);
       return *child;
     }
   }
   throw std::bad_alloc();
 }
 
-void spawn_system(void (*body)()) {
-  const base::Critical critical;
-  Goroutine* child = new_goroutine(true);
-  if (child == nullptr) base::fatal("out of memory: no room for another goroutine");
-  begin_life(*child, nullptr, sizeof body, default_stack_class, __builtin_return_address(0));
-  child->heritage = nullptr;
-  launch(*child, body);
+void spawn_detached(void (*body)(void*), void* argument, const Origin& origin) {
+  spawn_or_die([body, argument] { body(argument); }, origin, false);
 }
+
+void spawn_system(void (*body)()) { spawn_or_die(body, {nullptr, 0, __builtin_return_address(0)}, true); }
 
 }  // namespace weft::rt
 

@@ -27,6 +27,8 @@ enum class WaitReason : std::uint8_t {
   kIO,
   kCollector,
   kDestructors,
+  kSynctestRun,
+  kSynctestWait,
 };
 
 constexpr bool can_leak(WaitReason reason) { return reason > WaitReason::kNone && reason < WaitReason::kSleep; }
@@ -53,6 +55,8 @@ constexpr std::string_view describe(WaitReason reason) {
     case WaitReason::kIO: return "IO wait";
     case WaitReason::kCollector: return "GC assist wait";
     case WaitReason::kDestructors: return "destructor wait";
+    case WaitReason::kSynctestRun: return "synctest.Run";
+    case WaitReason::kSynctestWait: return "synctest.Wait";
   }
   return "";
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rt/synctest/bubble.hpp"
+
 namespace weft::rt {
 namespace {
 
@@ -16,15 +18,31 @@ void Wait::park_otherwise() {
     if (!note_.sleep(when, kThreadSpin) && !claim(nullptr, kTimedOut)) note_.sleep();
     return;
   }
-  fire = [](Timer& timer) {
-    auto& wait = static_cast<Wait&>(timer);
-    if (wait.claim(nullptr, kTimedOut)) ready_in_turn(*wait.goroutine_);
-  };
-  arm();
+  if (!is_durable_) {
+    fire = [](Timer& timer) {
+      auto& wait = static_cast<Wait&>(timer);
+      if (wait.claim(nullptr, kTimedOut)) ready_in_turn(*wait.goroutine_);
+    };
+    arm();
+  }
   suspend(*goroutine_);
   if (result_.load(std::memory_order_relaxed) != kTimedOut) cancel();
   base::Critical::leave();
 }
+
+void Wait::block_in_bubble() {
+  Bubble* bubble = bubble_of(*goroutine_);
+  if (bubble == nullptr || !bubble->is_durable(*this)) return;
+  is_durable_ = true;
+  fire = [](Timer& timer) {
+    auto& wait = static_cast<Wait&>(timer);
+    if (!bubble_of(*wait.goroutine_)->is_over() && wait.claim(nullptr, kTimedOut)) wait.wake();
+  };
+  if (has_deadline()) bubble->arm(*this);
+  bubble->block(*this);
+}
+
+void Wait::unblock_in_bubble() { bubble_of(*goroutine_)->unblock(*this); }
 
 bool Wait::is_bookkeeping(std::uintptr_t address) const {
   return base::Range{reinterpret_cast<std::uintptr_t>(this), sizeof *this}.contains(address) ||

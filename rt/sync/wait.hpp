@@ -59,6 +59,8 @@ class Wait : private Timer {
     goroutine_->reason = reason_;
     goroutine_->waiting_since = +coarse_now;
     goroutine_->status = Status::kWaiting;
+    if (goroutine_->heritage != nullptr) [[unlikely]]
+      block_in_bubble();
   }
 
   [[gnu::always_inline]] std::uint8_t park() {
@@ -100,6 +102,8 @@ class Wait : private Timer {
     Goroutine* const goroutine = goroutine_;
     if (goroutine == nullptr) [[unlikely]]
       note_.wake();
+    else if (is_durable_) [[unlikely]]
+      unblock_in_bubble();
     return goroutine;
   }
 
@@ -108,6 +112,7 @@ class Wait : private Timer {
   [[nodiscard]] WaitReason reason() const { return reason_; }
   [[nodiscard]] Goroutine* goroutine() const { return goroutine_; }
   [[nodiscard]] bool is_claimed() const { return result_.load(std::memory_order_relaxed) != kPending; }
+  [[nodiscard]] base::Nanos deadline() const { return when; }
   [[nodiscard]] bool has_deadline() const { return when != base::kNever; }
   [[nodiscard]] std::span<const Waiter> waiters() const { return waiters_; }
   // Whether `address` is one that queues, timers and past wakers keep, and that gives user code no way in.
@@ -115,11 +120,14 @@ class Wait : private Timer {
 
  private:
   void park_otherwise();
+  void block_in_bubble();
+  void unblock_in_bubble();
 
   Goroutine* const goroutine_ = current_goroutine();
   std::atomic<std::uint8_t> result_{kPending};
   const WaitReason reason_;
   const bool is_contested_;
+  bool is_durable_ = false;  // It is counted by a synctest bubble, whose clock its deadline is by.
   base::Note note_;
   Waiter* winner_ = nullptr;
   std::span<Waiter> waiters_;

@@ -11,15 +11,17 @@ namespace weft::rt {
 void Timer::arm() {
   Processor* processor = current_processor();
   if (processor == nullptr) processor = all_processors()[base::random_below(static_cast<std::uint32_t>(+procs))];
-  Timers& timers = *(owner = &processor->timers);
-  const base::Nanos due = when;  // It may fire, and be gone, as soon as the lock is released.
-  {
-    const std::lock_guard lock(timers.lock_);
-    timers.tree_.insert(timers.tree_.end(), *this);  // Most timeouts are the latest yet.
-    if (due >= timers.earliest_.load(std::memory_order_relaxed)) return;
-    timers.earliest_ = due;
-  }
-  wake_for_timer(due);
+  const base::Nanos due = when;  // It may fire, and be gone, as soon as it is armed.
+  if (arm_on(processor->timers)) wake_for_timer(due);
+}
+
+bool Timer::arm_on(Timers& timers) {
+  owner = &timers;
+  const std::lock_guard lock(timers.lock_);
+  timers.tree_.insert(timers.tree_.end(), *this);  // Most timeouts are the latest yet.
+  if (when >= timers.earliest_.load(std::memory_order_relaxed)) return false;
+  timers.earliest_ = when;
+  return true;
 }
 
 bool Timer::cancel() {

@@ -22,6 +22,8 @@ struct Timer : boost::intrusive::set_base_hook<boost::intrusive::optimize_size<t
 
   // Arms it on the current P, or on any if there is none. Calls on one timer must not overlap.
   void arm();
+  // Returns whether it is now the earliest there. Waking whoever runs those timers is up to the caller.
+  bool arm_on(Timers& timers);
   // Returns whether it was still armed. Either way, `fire` is not running and will not be called.
   bool cancel();
 

@@ -214,6 +214,14 @@ struct ChanAccess {
   [[gnu::always_inline]] static rt::Channel* channel(const ChanHandle<T, Rights>& handle) noexcept {
     return handle.channel();
   }
+
+  // Something else must keep `channel` alive until this returns.
+  template <class Handle>
+  static Handle adopt(rt::Channel* channel) noexcept {
+    Handle handle;
+    handle.slot_.fill(handle.word_for(channel));
+    return handle;
+  }
 };
 
 }  // namespace detail
