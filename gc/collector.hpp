@@ -17,9 +17,12 @@
 
 namespace weft::gc {
 
-// Read on every goroutine switch and barrier. Both change only in a pause.
+// Read on every goroutine switch and barrier. They change only in a pause.
 struct alignas(base::kCacheLine) Epoch {
   base::Relaxed<bool> marking;
+  // Whether overwrites take the barrier's slow path: while marking, and always under checkmark, to which a store that
+  // a signal parts from its test would look like a missing barrier.
+  base::Relaxed<bool> guarded;
   base::Relaxed<std::uint32_t> cycle;  // how many have begun
 };
 inline constinit Epoch epoch;

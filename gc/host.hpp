@@ -6,6 +6,7 @@
 
 #include "base/critical.hpp"
 #include "base/os.hpp"
+#include "base/pages.hpp"
 
 namespace weft::gc {
 
@@ -33,6 +34,8 @@ class Host {
   virtual void scan_roots(std::size_t job, Marker& marker) = 0;
   // Scans a root that was given to Marker::defer().
   virtual void scan_deferred(void* root, Marker& marker) = 0;
+  // In a pause: visits all that those would scan, withheld or not, with the number of its goroutine, from 1 up.
+  virtual void each_root(FunctionRef<void(base::Range range, std::uint64_t goroutine)> visit) = 0;
 
   // Calls `body` on the thread's own stack, with the calling goroutine, if any, suspended so that it can be scanned.
   virtual void aside(FunctionRef<void()> body) = 0;

@@ -10,6 +10,7 @@
 #include "gc/cycle/pacing.hpp"
 #include "gc/cycle/stats.hpp"
 #include "gc/heap/heap.hpp"
+#include "gc/mark/checkmark.hpp"
 
 namespace weft::gc {
 namespace {
@@ -26,6 +27,13 @@ constinit CycleReport report;
 
 bool move_phase(Phase from, Phase to) { return state.phase.compare_exchange_strong(from, to); }
 
+bool is_checking() { return base::settings().debug.gccheckmark != 0; }
+
+void set_marking(bool marking) {
+  epoch.marking = marking;
+  epoch.guarded = marking || is_checking();
+}
+
 // Makes heap_bytes exact, and returns it.
 std::size_t flush_caches() {
   std::size_t change = 0;
@@ -38,6 +46,7 @@ void begin_in_pause(Cause cause, Inquiry* inquiry) {
   state.cause = cause;
   state.is_inquiry = inquiry != nullptr;
   state.heap_at_start = flush_caches();
+  if (is_checking()) checkmark::trace_snapshot();
   state.mark_start = base::now();
   state.scan_work = state.native_bytes = 0;
   state.credit = state.assist_time = state.worker_time = state.idle_time = 0;
@@ -47,7 +56,7 @@ void begin_in_pause(Cause cause, Inquiry* inquiry) {
   black = white();
   Marker::inquiry = inquiry;
   epoch.cycle += 1;
-  epoch.marking = true;
+  set_marking(true);
   begin_marking(report.record.procs);
   pacing::begin_cycle();
   mark_destructors_overdue();
@@ -62,9 +71,10 @@ bool end_in_pause(std::size_t budget) {
   report.record.heap_at_end = flush_caches();
   report.tally = total_tally();
   report.record.duration_ns = base::now() - state.mark_start;
+  if (is_checking()) checkmark::verify();
   heap::retire_spans();
   mark_cells_stale();
-  epoch.marking = false;
+  set_marking(false);
   state.phase = Phase::kFinishing;
   return true;
 }
@@ -163,6 +173,7 @@ void see_through(std::uint32_t cycle) {
 void start(Host& host) {
   const base::Critical critical;
   heap::init();
+  set_marking(false);
   owner = base::new_metadata<Mutator>(true);
   pacing::set_limit(base::settings().memory_limit);
   pacing::set_percent(base::settings().gc_percent);

@@ -37,6 +37,15 @@ class SchedulerHost final : public gc::Host {
     scan_goroutine(*static_cast<Goroutine*>(root), marker);
   }
 
+  void each_root(FunctionRef<void(base::Range, std::uint64_t)> visit) override {
+    for (Goroutine& goroutine : all_goroutines()) {
+      if (goroutine.status == Status::kDead) continue;
+      void* context = goroutine.take_context();
+      each_root_range(goroutine, context, [&](base::Range range) { visit(range, goroutine.id); });
+      goroutine.put_context(context);
+    }
+  }
+
   void aside(FunctionRef<void()> body) override { current_goroutine() != nullptr ? run_aside(body) : body(); }
   void safepoint() override { rt::safepoint(); }
   void lend_to_worker() override { yield_to_worker(); }

@@ -23,7 +23,7 @@ void make_current(Machine& machine, Goroutine& goroutine) {
   goroutine.status = Status::kRunning;
   detail::ThreadState& thread = detail::thread_state();
   thread.goroutine = &goroutine;
-  thread.quiet = gc::epoch.marking ? goroutine.stack.window() : detail::scanned_window;
+  thread.quiet = gc::epoch.guarded ? goroutine.stack.window() : detail::scanned_window;
 }
 
 // errno and the exceptions in flight belong to the thread, so they wait on the goroutine's stack.
