@@ -183,6 +183,8 @@ void start(Host& host) {
 
 void sweep_all() {
   while (!sweep_a_little()) pass_safepoint();
+  const MutatorScope scope;
+  heap::await_sweepers();  // One that is still at work would wipe out a watch().
 }
 
 bool try_start_cycle(Cause cause) {

@@ -38,6 +38,7 @@ struct Generation {
 
 struct alignas(base::kCacheLine) Central {
   base::SpinLock lock;
+  std::atomic<int> sweepers{0};  // Raised under the lock. Release and acquire show the swept states.
   std::array<Generation, 2> generations;
 };
 
@@ -53,12 +54,20 @@ PageHeap& page_heap(Kind kind) { return (*pages)[kind >= Kind::kScanned ? 1 : 0]
 
 Kind kind_of(std::size_t span_class) { return static_cast<Kind>(span_class / detail::kSizeClasses); }
 
-// With the class's lock held.
+// With the class's lock held. The span must go to sweep().
 Span* pop_unswept(Central& central) {
   if (!may_sweep.load(std::memory_order_acquire)) return nullptr;
   Generation& unswept = central.generations[current ^ 1U];
   Span* span = unswept.partial.pop();
-  return span != nullptr ? span : unswept.full.pop();
+  if (span == nullptr) span = unswept.full.pop();
+  if (span != nullptr) central.sweepers.fetch_add(1, std::memory_order_relaxed);
+  return span;
+}
+
+Span::Fill sweep(Span& span) {
+  const Span::Fill fill = span.sweep();
+  centrals[span.span_class].sweepers.fetch_sub(1, std::memory_order_release);
+  return fill;
 }
 
 void file(Span* span, Span::Fill fill) {
@@ -83,7 +92,7 @@ bool sweep_one(std::size_t span_class) {
   std::unique_lock lock(central.lock);
   Span* span = pop_unswept(central);
   lock.unlock();
-  if (span != nullptr) file(span, span->sweep());
+  if (span != nullptr) file(span, sweep(*span));
   return span != nullptr;
 }
 
@@ -124,7 +133,7 @@ Span* exchange_span(std::size_t span_class, Span* full) {
     Span* span = budget > 0 ? pop_unswept(central) : nullptr;
     lock.unlock();
     if (span == nullptr) return new_span(span_class, Span::bytes_for(span_class));
-    if (span->sweep() != Span::Fill::kFull) return span;
+    if (sweep(*span) != Span::Fill::kFull) return span;
     full = span;
   }
 }
@@ -155,6 +164,13 @@ bool sweep_some(std::size_t spans) {
   // A slower sweeper may move the cursor back, which only costs a second look at empty lists.
   if (span_class != first) sweep_cursor.store(span_class, std::memory_order_relaxed);
   return span_class == kSpanClasses;
+}
+
+void await_sweepers() {
+  for (Central& central : centrals) {
+    const std::lock_guard lock(central.lock);
+    for (base::Backoff backoff; central.sweepers.load(std::memory_order_acquire) != 0;) backoff.wait();
+  }
 }
 
 void retire_spans() {

@@ -26,6 +26,8 @@ Span* allocate_large(Kind kind, std::size_t bytes);
 
 // Sweeps up to `spans` spans, and returns whether none is left for anyone to take.
 bool sweep_some(std::size_t spans);
+// Then returns once the spans that others have taken are swept too.
+void await_sweepers();
 
 // In the pause that ends marking, with the caches flushed: every span becomes unswept, but stays as it is, for
 // each_unswept_span(), until allow_sweeping().
