@@ -192,6 +192,8 @@ std::optional<Nanos> pause(FunctionRef<void()> body) {
   const Nanos end = base::now();
   if (!stopped) world.next_try = end + kPatience;
   if (world.state.exchange(kRunning) == kPausedWithSleepers) base::futex_wake(&world.state);
+  // Markers shelved their work for a pause that was not the cycle's own, and told nobody.
+  if (state.phase == Phase::kMarking) call_for_markers();
   return stopped ? std::optional(end - start) : std::nullopt;
 }
 
