@@ -27,7 +27,7 @@ struct alignas(base::kCacheLine) Epoch {
 };
 inline constinit Epoch epoch;
 
-enum class Cause : std::uint8_t { kHeap, kForced, kPeriodic, kIdle };
+enum class Cause : std::uint8_t { kHeap, kForced, kPeriodic, kIdle, kStress };
 
 // Returns once a cycle that began after the call is over, having helped with its marking.
 void run_cycle(Cause cause, Inquiry* inquiry = nullptr);

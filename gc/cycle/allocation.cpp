@@ -81,7 +81,7 @@ void react_to_growth(std::size_t heap) {
   if (phase == Phase::kIdle) {
     const bool due = heap >= pacing::plan.trigger;
     if (due || base::settings().debug.gcstress != 0) {
-      host().aside([&] { try_start_cycle(due ? Cause::kHeap : Cause::kPeriodic); });
+      host().aside([&] { try_start_cycle(due ? Cause::kHeap : Cause::kStress); });
     }
   } else if (epoch.marking) {
     const Mutator* mutator = detail::thread_state().mutator;

@@ -25,6 +25,10 @@ constexpr std::size_t kSweepStep = 32;
 constinit Mutator* owner = nullptr;
 constinit CycleReport report;
 
+// GODEBUG=gcstress=1 waits for this, and for callers of run_cycle(), so that it starves neither them nor the program.
+constinit base::Relaxed<Nanos> next_stress;
+constinit std::atomic<int> waiting_to_start{0};
+
 bool move_phase(Phase from, Phase to) { return state.phase.compare_exchange_strong(from, to); }
 
 bool is_checking() { return base::settings().debug.gccheckmark != 0; }
@@ -109,6 +113,7 @@ void finish() {
 void announce_end() {
   pacing::end_cycle(report.record, report.first_pause + report.last_pauses);
   record_cycle(report);
+  next_stress = base::now() + report.first_pause + report.last_pauses;
   state.cycles_done = epoch.cycle;
   state.phase = Phase::kIdle;
   if (destructors_started() != destructors_queued()) host().start_destructors();
@@ -168,6 +173,20 @@ void see_through(std::uint32_t cycle) {
   }
 }
 
+// Moves the phase to kStarting, helping others' cycles meanwhile. If `may_share`, returns false instead once one that
+// began after the call is over.
+bool take_turn(bool may_share) {
+  const std::uint32_t before = epoch.cycle;
+  while (!move_phase(Phase::kIdle, Phase::kStarting)) {
+    host().wait(
+        Event::kMarking, [] { return state.phase != Phase::kStarting; }, base::kNever);
+    const std::uint32_t cycle = epoch.cycle;
+    see_through(cycle);
+    if (may_share && cycle != before) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void start(Host& host) {
@@ -188,6 +207,7 @@ void sweep_all() {
 }
 
 bool try_start_cycle(Cause cause) {
+  if (cause == Cause::kStress && (waiting_to_start != 0 || base::now() < next_stress)) return false;
   if (state.phase != Phase::kIdle || !sweep_a_little() || !move_phase(Phase::kIdle, Phase::kStarting)) return false;
   // A whole cycle may have gone by since the caller looked at the heap.
   if ((cause != Cause::kHeap || state.heap_bytes >= pacing::plan.trigger) && begin_cycle(cause, nullptr)) return true;
@@ -211,14 +231,10 @@ void try_end_cycle() {
 
 void run_cycle(Cause cause, Inquiry* inquiry) {
   ensure_started();
-  const std::uint32_t before = epoch.cycle;
-  while (!move_phase(Phase::kIdle, Phase::kStarting)) {
-    host().wait(
-        Event::kMarking, [] { return state.phase != Phase::kStarting; }, base::kNever);
-    const std::uint32_t cycle = epoch.cycle;
-    see_through(cycle);
-    if (cycle != before && inquiry == nullptr) return;  // It began after the call, so it serves as well.
-  }
+  ++waiting_to_start;
+  const bool is_mine = take_turn(inquiry == nullptr);
+  --waiting_to_start;
+  if (!is_mine) return;
   const std::uint32_t cycle = epoch.cycle + 1;
   sweep_all();
   try {

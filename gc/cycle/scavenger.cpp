@@ -7,6 +7,7 @@
 
 #include "base/settings.hpp"
 #include "gc/cycle/cycle.hpp"
+#include "gc/cycle/marking.hpp"
 #include "gc/cycle/pacing.hpp"
 #include "gc/cycle/state.hpp"
 #include "gc/cycle/stats.hpp"
@@ -24,6 +25,7 @@ constexpr std::size_t kWorthAnIdleCycle = 16 * base::kMiB;
 constexpr Nanos kIdleCpuDivisor = 200;
 // Released at a time, so that the housekeeper is soon free for other things.
 constexpr std::size_t kReleaseBytes = 8 * base::kMiB;
+constexpr std::size_t kStressShift = 256 * base::kKiB;  // scanned at a time, likewise
 
 // All are the housekeeper's.
 constinit Nanos next_period = 0;
@@ -61,6 +63,18 @@ void start_cycle_if_due(Nanos now) {
   }
 }
 
+// Allocators start cycles too, but a program need not allocate, nor leave a P to mark with. Returns when to go on.
+Nanos stress() {
+  constexpr Nanos kRest = 20 * base::kMicrosecond;
+  if (state.phase == Phase::kIdle) {
+    sweep_all();
+    try_start_cycle(Cause::kStress);
+  }
+  const bool has_marked =
+      wants_workers() && mark(Role::kIdle, [](std::size_t work) { return work > kStressShift; }).work != 0;
+  return base::now() + (has_marked ? 0 : kRest);
+}
+
 }  // namespace
 
 bool wants_tending() { return std::ranges::any_of(heap::page_heaps(), &PageHeap::wants_prefault) || is_over_limit(); }
@@ -83,10 +97,7 @@ Nanos tend() {
     unneeded[i] = released != 0 ? unneeded[i] - std::min(unneeded[i], released) : 0;
     has_more |= released != 0;
   }
-  if (base::settings().debug.gcstress != 0) {
-    try_start_cycle(Cause::kPeriodic);
-    return now + 100 * base::kMicrosecond;
-  }
+  if (base::settings().debug.gcstress != 0) return stress();
   return has_more ? now : next_period;
 }
 
