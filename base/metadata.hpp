@@ -19,10 +19,16 @@ inline void* allocate_metadata(std::size_t bytes, std::size_t alignment) noexcep
   return memory;
 }
 
-// For records that last as long as the process.
 template <class T, class... Args>
 T* new_metadata(Args&&... args) {
   return new (allocate_metadata(sizeof(T), alignof(T))) T(std::forward<Args>(args)...);
+}
+
+// Null is ignored.
+template <class T>
+void delete_metadata(T* record) {
+  if (record != nullptr) record->~T();
+  mi_free(record);
 }
 
 template <class T>

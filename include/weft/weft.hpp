@@ -15,7 +15,13 @@
 #include <weft/rt/labels.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>
+#include <weft/rt/sync/concurrent_map.hpp>
+#include <weft/rt/sync/cond.hpp>
 #include <weft/rt/sync/mutex.hpp>
+#include <weft/rt/sync/once.hpp>
+#include <weft/rt/sync/pool.hpp>
+#include <weft/rt/sync/rw_mutex.hpp>
+#include <weft/rt/sync/semaphore.hpp>
 #include <weft/rt/synctest.hpp>
 #include <weft/rt/time.hpp>
 #include <weft/rt/wait_group.hpp>

@@ -15,6 +15,7 @@
 #include "gc/host.hpp"
 #include "rt/goroutine/stack.hpp"
 #include "rt/goroutine/wait_reason.hpp"
+#include "rt/sync/read_locks.hpp"
 
 namespace weft::rt {
 
@@ -64,6 +65,7 @@ struct alignas(base::kCacheLine) Goroutine {
   bool is_main;                     // started by run() on a plain thread
   base::Relaxed<bool> is_withheld;  // from the root jobs, by an Inquiry
   gc::Account account;
+  ReadLocks read_locks;
 
   // Acquire and release pass the stack from one holder to the next. Returns kHeld if someone else has it.
   void* try_take_context() { return context.exchange(kHeld, std::memory_order_acquire); }

@@ -74,6 +74,8 @@ Goroutine* new_goroutine(bool is_system) {
 
 void free_goroutine(Goroutine& goroutine) {
   Bubble* const bubble = bubble_of(goroutine);
+  if (!goroutine.read_locks.empty()) [[unlikely]]
+    goroutine.read_locks.abandon(goroutine.id);
   goroutine.status = Status::kDead;
   goroutine.closure_bytes = 0;
   goroutine.heritage = goroutine.locals = nullptr;

@@ -8,6 +8,7 @@
 #include "rt/sched/housekeeper.hpp"
 #include "rt/sched/preempt.hpp"
 #include "rt/sync/lot.hpp"
+#include "rt/sync/pool.hpp"
 
 namespace weft::rt {
 namespace {
@@ -26,11 +27,12 @@ WaitReason reason_for(gc::Event event) {
 
 class SchedulerHost final : public gc::Host {
  public:
-  std::size_t root_jobs() override { return (all_goroutines().size() + kGoroutinesPerJob - 1) / kGoroutinesPerJob; }
+  std::size_t root_jobs() override { return 1 + (all_goroutines().size() + kGoroutinesPerJob - 1) / kGoroutinesPerJob; }
 
   void scan_roots(std::size_t job, gc::Marker& marker) override {
     static_assert(Pool::kBatch % kGoroutinesPerJob == 0, "records are made in whole jobs");
-    scan_goroutines(all_goroutines().subspan(job * kGoroutinesPerJob, kGoroutinesPerJob), marker);
+    if (job == 0) return age_pools(marker);
+    scan_goroutines(all_goroutines().subspan((job - 1) * kGoroutinesPerJob, kGoroutinesPerJob), marker);
   }
 
   void scan_deferred(void* root, gc::Marker& marker) override {

@@ -72,6 +72,7 @@ std::uint8_t Lot::wait(const Options& options) {
   tree.insert_before(options.at_front ? tree.lower_bound(key) : tree.upper_bound(key), parked);
   wait.commit();
   unlock();
+  if (options.once_queued != nullptr) (*options.once_queued)();
   const std::uint8_t result = wait.park();
   if (result == Wait::kTimedOut) {
     const base::Critical critical;

@@ -25,6 +25,8 @@ class Lot {
     void* value = nullptr;  // for wakers to read
     base::Nanos deadline = base::kNever;
     bool at_front = false;
+    // Called once the waiter is queued and the queue unlocked, in a critical section.
+    const FunctionRef<void()>* once_queued = nullptr;
   };
 
   // Joins the queue, unlocks it and blocks. Returns a Wait::Result, or what the waker passed. The Lot is then spent.

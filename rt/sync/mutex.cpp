@@ -4,8 +4,11 @@
 //
 // Newcomers may overtake a woken waiter, since they are running and it is not. One that loses so after it has waited
 // for a millisecond parks at the front again, and the next unlock makes it the holder.
+#include "rt/sync/mutex.hpp"
+
+#include <fmt/format.h>
+
 #include <weft/base/panic.hpp>
-#include <weft/rt/sync/mutex.hpp>
 
 #include "rt/sync/lot.hpp"
 
@@ -29,18 +32,17 @@ void spin_for(base::Nanos duration) {
   while (base::now() < end) base::relax_cpu();
 }
 
-// Only if the holder can be running meanwhile, and this P has nothing better to do.
+}  // namespace
+
 bool is_worth_spinning() {
   const base::Critical critical;
   const Processor* processor = current_processor();
   return processor == nullptr || (procs > 1 && processor->queue.empty());
 }
 
-}  // namespace
-
 class MutexContender {
  public:
-  explicit MutexContender(Mutex& mutex) : mutex_(mutex) {}
+  MutexContender(Mutex& mutex, WaitReason reason) : mutex_(mutex), reason_(reason) {}
 
   void lock() {
     if (spin()) return;
@@ -52,17 +54,10 @@ class MutexContender {
     }
   }
 
-  static void unlock(Mutex& mutex) {
-    const std::uint64_t mine = Mutex::my_bits();
-    std::uint64_t state = mutex.state_.load(std::memory_order_relaxed);
-    if ((state & Mutex::kHolderMask) != mine) {
-      throw Panic((state & Mutex::kHolderMask) == 0
-                      ? "weft::Mutex: unlock of a mutex that is not locked"
-                      : "weft::Mutex: unlock by a goroutine or thread that does not hold it");
-    }
+  static void unlock(Mutex& mutex, WaitReason reason) {
     // Nothing else changes the state of a held mutex while the lot is locked.
-    Lot lot(&mutex, WaitReason::kMutex);
-    state = mutex.state_.load(std::memory_order_relaxed) - mine + Mutex::kTurn;
+    Lot lot(&mutex, reason);
+    std::uint64_t state = (mutex.state_.load(std::memory_order_relaxed) & ~Mutex::kHolderMask) + Mutex::kTurn;
     if ((state & Mutex::kMustWake) != 0) {
       const auto& first = *static_cast<const MutexContender*>(lot.front()->value);
       lot.release_front(first.is_starving_ ? kMadeHolder : std::uint8_t{Wait::kWoken});
@@ -106,7 +101,7 @@ class MutexContender {
 
   // False if it has parked and been woken to try again.
   bool lock_or_park() {
-    Lot lot(&mutex_, WaitReason::kMutex);
+    Lot lot(&mutex_, reason_);
     const std::uint64_t others = duty(lot);
     std::uint64_t state = load();
     std::uint64_t wanted = 0;
@@ -122,13 +117,32 @@ class MutexContender {
   }
 
   Mutex& mutex_;
+  const WaitReason reason_;
   const std::uint64_t mine_ = Mutex::my_bits();
   bool was_woken_ = false;
   bool is_starving_ = false;
 };
 
+void MutexAccess::lock(Mutex& mutex, WaitReason reason) {
+  if (!mutex.try_lock()) MutexContender(mutex, reason).lock();
+}
+
+void MutexAccess::unlock(Mutex& mutex, WaitReason reason) {
+  if (!mutex.try_release()) MutexContender::unlock(mutex, reason);
+}
+
+void MutexAccess::require_held(const Mutex& mutex, const char* operation) {
+  const detail::Holder actual = holder(mutex);
+  if (actual == detail::this_holder()) return;
+  throw Panic(fmt::format("{}: {}", operation,
+                          actual == 0 ? "it is not locked" : "another goroutine or thread holds the lock"));
+}
+
 }  // namespace weft::rt
 
-void weft::Mutex::contend() { rt::MutexContender(*this).lock(); }
+void weft::Mutex::contend() { rt::MutexContender(*this, rt::WaitReason::kMutex).lock(); }
 
-void weft::Mutex::unlock_slowly() { rt::MutexContender::unlock(*this); }
+void weft::Mutex::unlock_slowly() {
+  rt::MutexAccess::require_held(*this, "weft::Mutex::unlock");
+  rt::MutexContender::unlock(*this, rt::WaitReason::kMutex);
+}

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <weft/rt/go.hpp>
 #include <weft/rt/sync/holder.hpp>
 
@@ -9,7 +10,7 @@ namespace weft {
 
 namespace rt {
 class MutexContender;
-struct LockInspector;
+struct MutexAccess;
 }  // namespace rt
 
 // A lock that parks the goroutine and not its thread. It is one word, may live anywhere, and may be destroyed as soon
@@ -37,18 +38,13 @@ class Mutex {
 
   // Throws Panic, and changes nothing, unless the caller holds the mutex.
   [[gnu::always_inline]] void unlock() {
-    const std::uint64_t mine = my_bits();
-    std::uint64_t state = state_.load(std::memory_order_relaxed);
-    // Release and acquire show each holder what the last one did.
-    if ((state & (kHolderMask | kMustWake)) != mine ||
-        !state_.compare_exchange_strong(state, state + (kTurn - mine), std::memory_order_release,
-                                        std::memory_order_relaxed)) [[unlikely]]
+    if (!try_release()) [[unlikely]]
       unlock_slowly();
   }
 
  private:
   friend rt::MutexContender;
-  friend rt::LockInspector;
+  friend rt::MutexAccess;
 
   static constexpr std::uint64_t kMustWake = 1;    // some are parked, and none of them has been woken
   static constexpr std::uint64_t kWaking = 2;      // one has been woken, and has yet to lock or park again
@@ -63,6 +59,15 @@ class Mutex {
   [[gnu::always_inline]] bool try_take(std::uint64_t state, std::uint64_t mine) noexcept {
     return (state & kHolderMask) == 0 &&
            state_.compare_exchange_strong(state, state | mine, std::memory_order_acquire, std::memory_order_relaxed);
+  }
+
+  // Release and acquire show each holder what the last one did.
+  [[gnu::always_inline]] bool try_release() noexcept {
+    const std::uint64_t mine = my_bits();
+    std::uint64_t state = state_.load(std::memory_order_relaxed);
+    return (state & (kHolderMask | kMustWake)) == mine &&
+           state_.compare_exchange_strong(state, state + (kTurn - mine), std::memory_order_release,
+                                          std::memory_order_relaxed);
   }
 
   void contend();
