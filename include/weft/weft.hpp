@@ -17,6 +17,7 @@
 #include <weft/rt/select.hpp>
 #include <weft/rt/sync/concurrent_map.hpp>
 #include <weft/rt/sync/cond.hpp>
+#include <weft/rt/sync/err_group.hpp>
 #include <weft/rt/sync/mutex.hpp>
 #include <weft/rt/sync/once.hpp>
 #include <weft/rt/sync/pool.hpp>

@@ -12,11 +12,10 @@ void Cond::block(std::unique_lock<Mutex>& lock) {
   rt::MutexAccess::require_held(mutex, "weft::Cond::wait");
   // While the mutex is not held, `lock` must not say that it is: a leaked goroutine may be unwound from here.
   lock.release();
-  const auto unlock = [&mutex] { rt::MutexAccess::unlock(mutex, rt::WaitReason::kMutex); };
-  const FunctionRef<void()> once_queued = unlock;
   rt::Lot lot(this, rt::WaitReason::kCond);
   has_waiters_.store(true, std::memory_order_relaxed);
-  lot.wait({.once_queued = &once_queued});
+  rt::MutexAccess::unlock(mutex, rt::WaitReason::kMutex);
+  lot.wait();
   lock = std::unique_lock(mutex);
 }
 

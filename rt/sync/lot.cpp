@@ -40,14 +40,19 @@ struct alignas(base::kCacheLine) LotBucket {
 
 namespace {
 
-constinit std::array<LotBucket, 1U << kBucketBits> buckets;
+using Buckets = std::array<LotBucket, 1U << kBucketBits>;
+constinit Buckets cond_buckets;
+constinit Buckets other_buckets;
+
+LotBucket& bucket_for(const void* address, WaitReason reason) {
+  Buckets& buckets = reason == WaitReason::kCond ? cond_buckets : other_buckets;
+  return buckets[reinterpret_cast<std::uintptr_t>(address) * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
+}
 
 }  // namespace
 
 Lot::Lot(const void* address, WaitReason reason)
-    : address_(address),
-      reason_(reason),
-      bucket_(&buckets[reinterpret_cast<std::uintptr_t>(address) * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)]) {
+    : address_(address), reason_(reason), bucket_(&bucket_for(address, reason)) {
   base::Critical::enter();
   bucket_->lock.lock();
 }
@@ -70,9 +75,9 @@ std::uint8_t Lot::wait(const Options& options) {
   Tree& tree = bucket.tree();
   const Key key{address_, reason_};
   tree.insert_before(options.at_front ? tree.lower_bound(key) : tree.upper_bound(key), parked);
+  if (options.queued_as != nullptr) *options.queued_as = &parked;
   wait.commit();
   unlock();
-  if (options.once_queued != nullptr) (*options.once_queued)();
   const std::uint8_t result = wait.park();
   if (result == Wait::kTimedOut) {
     const base::Critical critical;
@@ -89,8 +94,8 @@ Waiter* Lot::front() const {
   return first != tree.end() && KeyOf()(*first) == key ? &*first : nullptr;
 }
 
-bool Lot::release_front(std::uint8_t result) {
-  auto& parked = static_cast<Parked&>(*front());
+bool Lot::release(Waiter& waiter, std::uint8_t result) {
+  auto& parked = static_cast<Parked&>(waiter);
   bucket_->tree().erase(bucket_->tree().iterator_to(parked));
   if (!parked.wait->claim(&parked, result)) return false;
   wakeups_.add(parked);

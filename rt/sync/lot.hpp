@@ -14,6 +14,7 @@ namespace weft::rt {
 struct LotBucket;
 
 // Locks one queue for as long as it exists, in a critical section. Those that it has released are woken afterwards.
+// Lots do not nest, but for one case: any other may be locked inside a Cond's.
 class Lot {
  public:
   Lot(const void* address, WaitReason reason);
@@ -25,8 +26,7 @@ class Lot {
     void* value = nullptr;  // for wakers to read
     base::Nanos deadline = base::kNever;
     bool at_front = false;
-    // Called once the waiter is queued and the queue unlocked, in a critical section.
-    const FunctionRef<void()>* once_queued = nullptr;
+    Waiter** queued_as = nullptr;  // is set to the waiter, for release()
   };
 
   // Joins the queue, unlocks it and blocks. Returns a Wait::Result, or what the waker passed. The Lot is then spent.
@@ -34,8 +34,9 @@ class Lot {
   std::uint8_t wait() { return wait({}); }
 
   [[nodiscard]] Waiter* front() const;
-  // Takes the front waiter, which must exist, off the queue. False if its deadline had come already.
-  bool release_front(std::uint8_t result = Wait::kWoken);
+  // Takes a waiter, which must be on the queue, off it. False if its deadline had come already.
+  bool release(Waiter& waiter, std::uint8_t result = Wait::kWoken);
+  bool release_front(std::uint8_t result = Wait::kWoken) { return release(*front(), result); }
   void release_all(std::uint8_t result = Wait::kWoken);
 
  private:

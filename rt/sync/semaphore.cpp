@@ -1,4 +1,6 @@
 // Units go straight from whoever releases them to the waiters, who wake up holding them.
+#include <utility>
+#include <weft/rt/context.hpp>
 #include <weft/rt/sync/semaphore.hpp>
 
 #include "rt/sync/lot.hpp"
@@ -9,9 +11,16 @@ namespace {
 using rt::Lot;
 using rt::WaitReason;
 
-std::size_t wanted_by(const rt::Waiter& waiter) { return *static_cast<const std::size_t*>(waiter.value); }
+constexpr std::uint8_t kWithdrawn = rt::Wait::kWoken + 1;
 
 }  // namespace
+
+// Under the lot's lock.
+struct Semaphore::Request {
+  std::size_t units;
+  rt::Waiter* waiter = nullptr;  // while it is queued, which shows that the semaphore still exists
+  bool is_withdrawn = false;
+};
 
 bool Semaphore::try_acquire(std::size_t units) noexcept {
   std::uint64_t state = state_.load(std::memory_order_relaxed);
@@ -25,16 +34,42 @@ bool Semaphore::try_acquire(std::size_t units) noexcept {
 
 void Semaphore::block(std::size_t units) {
   if (units > size_) Lot(&size_, WaitReason::kSemaphore).wait();
+  Request request{units};
+  await_turn(request);
+}
+
+void Semaphore::acquire_unless_done(const Context& context, std::size_t units) {
+  context.throw_if_done();
+  if (try_acquire(units)) return;
+  if (units <= size_ && await_turn(context, units)) return;
+  context.done().recv();
+  context.throw_if_done();
+}
+
+bool Semaphore::await_turn(const Context& context, std::size_t units) {
+  const Ptr<Request> request = make<Request>(units);
+  const ContextCallback withdrawal = after_func(context, [this, request] {
+    Lot lot(this, WaitReason::kSemaphore);
+    request->is_withdrawn = true;
+    if (request->waiter == nullptr) return;
+    lot.release(*request->waiter, kWithdrawn);
+    admit_waiters(lot, state_.load(std::memory_order_acquire));
+  });
+  const bool is_granted = await_turn(*request);
+  withdrawal.stop();
+  return is_granted;
+}
+
+bool Semaphore::await_turn(Request& request) {
   Lot lot(this, WaitReason::kSemaphore);
-  while (!try_acquire(units)) {
+  if (request.is_withdrawn) return false;
+  while (!try_acquire(request.units)) {
     std::uint64_t state = state_.load(std::memory_order_relaxed);
-    if ((state & kHasWaiters) != 0 ||
-        (!fits(state, units) &&
-         state_.compare_exchange_strong(state, state | kHasWaiters, std::memory_order_relaxed))) {
-      lot.wait({.value = &units});
-      return;
-    }
+    const bool must_wait = (state & kHasWaiters) != 0 || !fits(state, request.units);
+    if (must_wait && state_.compare_exchange_strong(state, state | kHasWaiters, std::memory_order_relaxed))
+      return lot.wait({.value = &request, .queued_as = &request.waiter}) != kWithdrawn;
   }
+  return true;
 }
 
 void Semaphore::release(std::size_t units) {
@@ -54,9 +89,11 @@ void Semaphore::release(std::size_t units) {
 }
 
 void Semaphore::admit_waiters(Lot& lot, std::uint64_t state) {
-  while (lot.front() != nullptr && fits(state, wanted_by(*lot.front()))) {
-    state += wanted_by(*lot.front()) * kUnit;
-    lot.release_front();
+  while (const rt::Waiter* first = lot.front()) {
+    Request& request = *static_cast<Request*>(first->value);
+    if (!fits(state, request.units)) break;
+    state += request.units * kUnit;
+    lot.release(*std::exchange(request.waiter, nullptr));
   }
   state_.store(lot.front() != nullptr ? state : state & ~kHasWaiters, std::memory_order_release);
 }

@@ -16,22 +16,23 @@ using Table = ConcurrentMap<int, int, Colliding>;
 
 // Does one random thing to both, and returns whether they agree.
 bool step(Table& table, std::map<int, int>& model, int key, std::mt19937& random) {
-  const std::optional<int> old = model.contains(key) ? std::optional(model[key]) : std::nullopt;
+  constexpr int kAbsent = -1;
+  const int old = model.contains(key) ? model[key] : kAbsent;
   const int value = static_cast<int>(random() % 3);
   const int guess = static_cast<int>(random() % 3);
   switch (random() % 8) {
     case 0: table.store(key, model[key] = value); return true;
-    case 1: return table.exchange(key, model[key] = value) == old;
+    case 1: return table.exchange(key, model[key] = value).value_or(kAbsent) == old;
     case 2:
-      return table.load_or_store(key, value) == std::pair(model.emplace(key, value).first->second, old.has_value());
+      return table.load_or_store(key, value) == std::pair(model.emplace(key, value).first->second, (old != kAbsent));
     case 3:
       if (old == guess) model[key] = value;
       return table.compare_and_store(key, guess, value) == (old == guess);
     case 4:
       if (old == guess) model.erase(key);
       return table.compare_and_erase(key, guess) == (old == guess);
-    case 5: return table.load(key) == old && table.contains(key) == old.has_value();
-    default: model.erase(key); return table.erase(key) == old;
+    case 5: return table.load(key).value_or(kAbsent) == old && table.contains(key) == (old != kAbsent);
+    default: model.erase(key); return table.erase(key).value_or(kAbsent) == old;
   }
 }
 

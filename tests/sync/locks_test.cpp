@@ -138,19 +138,18 @@ TEST_CASE("a waiter that has starved is handed the mutex") {
 
 TEMPLATE_TEST_CASE("whoever gets a lock last may destroy it at once", "", Mutex, RWMutex) {
   AT_SEVERAL_PROCS();
-  constexpr int kActors = 4;
   struct Shared {
     TestType lock;
-    int users = kActors;
+    int users = 0;
   };
   using Bytes = std::array<unsigned char, sizeof(Shared)>;
   Bytes scribble;
   scribble.fill(0xff);
   std::vector<Shared> objects(2000);
-  run_actors(kActors, [&](int /*index*/, std::mt19937& random) {
+  run_actors(4, [&](int /*index*/, std::mt19937& random) {
     for (Shared& object : objects) {
       object.lock.lock();
-      const bool is_last = --object.users == 0;
+      const bool is_last = ++object.users == 4;
       dawdle(random);
       object.lock.unlock();
       if (is_last) std::memcpy(static_cast<void*>(&object), scribble.data(), sizeof object);

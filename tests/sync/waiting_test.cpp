@@ -6,8 +6,17 @@
 #include "tests/sync/actors.hpp"
 
 namespace weft::test {
+namespace {
 
 using Catch::Matchers::ContainsSubstring;
+
+struct Uncopyable {
+  Uncopyable() = default;
+  Uncopyable(const Uncopyable& /*other*/) { throw Panic("no copy"); }
+  void operator()() const {}
+};
+
+}  // namespace
 
 TEST_CASE("Cond wakes its waiters in order, and forgets a notification that finds none") {
   AT_SEVERAL_PROCS();
@@ -124,7 +133,12 @@ TEST_CASE("Semaphore never gives out more than it has") {
   run_actors(8, [&](int /*index*/, std::mt19937& random) {
     for (int i = 0; i < 1500; ++i) {
       const std::size_t units = random() % 6;
-      semaphore.acquire(units);
+      try {
+        const Duration patience = std::chrono::microseconds(random() % 50);
+        i % 4 != 0 ? semaphore.acquire(units) : semaphore.acquire(with_timeout(Context(), patience).first, units);
+      } catch (const std::system_error&) {
+        continue;
+      }
       if ((held += units) > 5) ++excesses;
       dawdle(random);
       held -= units;
@@ -133,6 +147,41 @@ TEST_CASE("Semaphore never gives out more than it has") {
   });
   CHECK(excesses == 0);
   CHECK(semaphore.try_acquire(5));
+}
+
+TEST_CASE("a request that is withdrawn takes nothing, and lets those behind it through") {
+  AT_SEVERAL_PROCS();
+  Semaphore semaphore(3);
+  const std::size_t units = GENERATE(3U, 4U);
+  const auto cancellable = with_cancel(Context());
+  const auto error_of = [&](std::size_t wanted) {
+    try {
+      semaphore.acquire(cancellable.first, wanted);
+    } catch (const std::system_error& error) {
+      return error.code();
+    }
+    return std::error_code();
+  };
+  CHECK(!error_of(1));
+  std::error_code error;
+  Actor large([&] { error = error_of(units); });
+  CHECK(large.settle() != "finished");
+  Actor small([&] { semaphore.acquire(Context()); });
+  CHECK(small.settle() == (units == 3 ? "semacquire" : "finished"));
+  cancellable.second();
+  large.join();
+  small.join();
+  CHECK(error == ContextError::kCanceled);
+  CHECK(error_of(1) == ContextError::kCanceled);
+  CHECK(semaphore.try_acquire(1));
+  CHECK(!semaphore.try_acquire(1));
+}
+
+TEST_CASE("a request for more than a Semaphore has holds up nobody") {
+  auto* semaphore = new Semaphore(1);  // These stay for good.
+  const auto* greedy = new Actor([=] { semaphore->acquire(2); });
+  CHECK(greedy->settle() == "semacquire");
+  CHECK(semaphore->try_acquire());
 }
 
 TEST_CASE("WaitGroup releases all its waiters at zero, and can be used again") {
@@ -157,11 +206,6 @@ TEST_CASE("WaitGroup::go counts a task until it has been destroyed, and not one 
   WaitGroup group;
   const auto token = std::make_shared<int>();
   for (int i = 0; i < 100; ++i) group.go([token, only = std::make_unique<int>()] { yield(); });
-  struct Uncopyable {
-    Uncopyable() = default;
-    Uncopyable(const Uncopyable& /*other*/) { throw Panic("no copy"); }
-    void operator()() const {}
-  };
   CHECK(panic_of([&] { group.go(Uncopyable()); }) == "no copy");
   group.wait();
   CHECK(token.use_count() == 1);
@@ -181,6 +225,132 @@ TEST_CASE("a WaitGroup may be replaced as soon as wait returns") {
     }
   });
   CHECK(early == 0);
+}
+
+TEST_CASE("ErrGroup waits for every task, and rethrows the first exception each time") {
+  AT_SEVERAL_PROCS();
+  ErrGroup group;
+  group.wait();
+  const Context context = group.derive_context(Context());
+  std::atomic<int> finished = 0;
+  for (int i = 0; i < 10; ++i) {
+    group.go([&, only = std::make_unique<int>()] {
+      context.done().recv();
+      ++finished;
+      throw Panic("later");
+    });
+  }
+  CHECK(!context.err());
+  group.go([] { throw Panic("first"); });
+  CHECK(panic_of([&] { group.wait(); }) == "first");
+  CHECK(finished == 10);
+  CHECK(panic_of([&] { group.wait(); }) == "first");
+  CHECK(panic_of([&] { std::rethrow_exception(context.cause()); }) == "first");
+}
+
+TEST_CASE("an ErrGroup's context ends when wait returns") {
+  ErrGroup group;
+  const Context context = group.derive_context(Context());
+  CHECK_THAT(panic_of([&] { (void)group.derive_context(Context()); }), ContainsSubstring("already"));
+  group.go([] {});
+  group.wait();
+  CHECK(context.err() == ContextError::kCanceled);
+}
+
+TEST_CASE("an ErrGroup at its limit blocks go and refuses try_go") {
+  AT_SEVERAL_PROCS();
+  ErrGroup group;
+  const Chan<int> step;
+  const auto task = [&] { step.recv(); };
+  group.set_limit(0);
+  CHECK(!group.try_go(task));
+  group.set_limit(1);
+  CHECK(group.try_go(task));
+  CHECK(!group.try_go(task));
+  CHECK_THAT(panic_of([&] { group.set_limit(2); }), ContainsSubstring("tasks are running"));
+  Actor starter([&] { group.go(task); });
+  CHECK(starter.settle() == "semacquire");
+  step.close();
+  starter.join();
+  group.wait();
+
+  CHECK(panic_of([&] { group.go(Uncopyable()); }) == "no copy");
+  CHECK(group.try_go(task));
+  group.wait();
+  group.set_limit(-1);
+  for (int i = 0; i < 10; ++i) CHECK(group.try_go(task));
+  group.wait();
+}
+
+TEST_CASE("an ErrGroup keeps to its limit, and fails exactly when a task does") {
+  AT_SEVERAL_PROCS();
+  std::atomic<int> faults = 0;
+  run_actors(4, [&](int /*index*/, std::mt19937& random) {
+    for (int round = 0; round < 100; ++round) {
+      const int limit = 1 + static_cast<int>(random() % 4);
+      const auto failing = random() % 20;
+      std::atomic<int> running = 0;
+      std::atomic<int> started = 0;
+      ErrGroup group;
+      group.set_limit(limit);
+      for (unsigned task = 0; task < 10; ++task) {
+        group.go([&, task] {
+          ++started;
+          if (++running > limit) ++faults;
+          yield();
+          --running;
+          if (task == failing) throw Panic("failed");
+        });
+      }
+      if (panic_of([&] { group.wait(); }).empty() == (failing < 10) || started != 10) ++faults;
+    }
+  });
+  CHECK(faults == 0);
+}
+
+TEST_CASE("an ErrGroup's tasks may outlive it") {
+  AT_SEVERAL_PROCS();
+  const Chan<int> step;
+  const Context context = run([&] {
+    ErrGroup group;
+    group.set_limit(1);
+    Context derived = group.derive_context(Context());
+    group.go([step] {
+      step.recv();
+      throw Panic("late");
+    });
+    return derived;
+  });
+  collect();
+  step.close();
+  context.done().recv();
+  CHECK(panic_of([&] { std::rethrow_exception(context.cause()); }) == "late");
+}
+
+TEST_CASE("a fake clock stands still while a Cond's waiter passes the mutex on") {
+  AT_SEVERAL_PROCS();
+  Duration taken{};
+  synctest::run([&] {
+    const Time start = now();
+    Mutex mutex;
+    Cond cond;
+    int turn = 0;
+    WaitGroup players;
+    for (int player = 0; player < 3; ++player) {
+      players.go([&, player] {
+        for (int i = 0; i < 300; ++i) {
+          std::unique_lock lock(mutex);
+          cond.wait(lock, [&] { return turn % 3 == player; });
+          ++turn;
+          cond.notify_all();
+          sleep(std::chrono::seconds(1));
+        }
+      });
+    }
+    players.wait();
+    taken = now() - start;
+  });
+  CHECK(taken == std::chrono::seconds(900));
 }
 
 }  // namespace weft::test

@@ -43,6 +43,8 @@ class WaitGroup {
   }
 
  private:
+  friend class ErrGroup;
+
   static constexpr std::int64_t kHasWaiters = 1;
   static constexpr std::int64_t kOne = 2;
 

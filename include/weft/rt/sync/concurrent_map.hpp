@@ -147,14 +147,13 @@ class ConcurrentMap {
     Ptr<Node> found = link->load();
     for (; found && !matches(found, hash, key); found = link->load()) link = &as_entry(found).next;
     Result result{static_pointer_cast<Entry>(found)};
-    if (!(found || fresh) || !condition(result.found.get())) return result;
-    if (!fresh) {
-      *link = result.found->next.load();
-      prune(hash, branch, lock);
-    } else if (found) {
-      fresh->next = result.found->next.load();
-      *link = fresh;
-    } else {
+    if (!condition(result.found.get())) return result;
+    if (found) {
+      const Ptr<Node> rest = as_entry(found).next.load();
+      if (fresh) fresh->next = rest;
+      *link = fresh ? Ptr<Node>(fresh) : rest;
+      if (!fresh) prune(hash, branch, lock);
+    } else if (fresh) {
       branch->link(hash) = join(branch, branch->link(hash).load(), fresh);
     }
     result.has_changed = true;
@@ -164,10 +163,10 @@ class ConcurrentMap {
   // Finds and locks the last branch on the way to `hash`.
   std::unique_lock<Mutex> lock_branch(std::uint64_t hash, Ptr<Branch>& branch) {
     for (;;) {
-      Ptr<Node> node = root_.load();
-      if (!node) root_.compare_exchange(node, make<Branch>());
-      if (!node) continue;
-      for (; node && node->is_branch; node = branch->link(hash).load()) branch = static_pointer_cast<Branch>(node);
+      for (branch = root_.load(); !branch;) root_.compare_exchange(branch, make<Branch>());
+      Ptr<Node> node = branch->link(hash).load();
+      for (; node && node->is_branch; node = as_branch(node).link(hash).load())
+        branch = static_pointer_cast<Branch>(node);
       std::unique_lock lock(branch->mutex);
       node = branch->link(hash).load();
       if (!branch->is_pruned && !(node && node->is_branch)) return lock;
@@ -218,7 +217,7 @@ class ConcurrentMap {
     return true;
   }
 
-  Link root_;
+  AtomicPtr<Branch> root_;
 };
 
 }  // namespace weft

@@ -8,6 +8,8 @@
 
 namespace weft {
 
+class Context;
+
 namespace rt {
 class Lot;
 }
@@ -31,6 +33,12 @@ class Semaphore {
     detail::keep_frame();
   }
 
+  // Throws a std::system_error of the context's err(), with nothing acquired, if that is done first or already.
+  [[gnu::always_inline]] void acquire(const Context& context, std::size_t units = 1) {
+    acquire_unless_done(context, units);
+    detail::keep_frame();
+  }
+
   // Fails if too few are free or anyone is waiting.
   [[nodiscard]] bool try_acquire(std::size_t units = 1) noexcept;
 
@@ -38,12 +46,18 @@ class Semaphore {
   void release(std::size_t units = 1);
 
  private:
+  struct Request;
+
   // While this is set, the state changes only under the lot's lock.
   static constexpr std::uint64_t kHasWaiters = 1;
   static constexpr std::uint64_t kUnit = 2;  // counts those that are held
 
   [[nodiscard]] bool fits(std::uint64_t state, std::size_t units) const { return units <= size_ - state / kUnit; }
   void block(std::size_t units);
+  void acquire_unless_done(const Context& context, std::size_t units);
+  // False if the request is withdrawn.
+  bool await_turn(Request& request);
+  bool await_turn(const Context& context, std::size_t units);
   void admit_waiters(rt::Lot& lot, std::uint64_t state);
 
   std::atomic<std::uint64_t> state_{0};
