@@ -64,12 +64,15 @@ void on_one_thread(F f) {
 
 std::error_code make_error_code(ContextError error) noexcept { return {static_cast<int>(error), *category}; }
 
-std::error_code Context::err() const { return state_ && state_->is_done() ? state_->error : std::error_code(); }
+std::error_code Context::err() const {
+  return state_ && state_->is_done() ? state_->ending().error : std::error_code();
+}
 
 std::exception_ptr Context::cause() const {
   const std::error_code error = err();
   if (!error) return nullptr;
-  return state_->cause ? *state_->cause : std::make_exception_ptr(std::system_error(error));
+  const rt::Cause cause = state_->ending().cause;
+  return cause ? *cause : std::make_exception_ptr(std::system_error(error));
 }
 
 void Context::throw_if_done() const {
@@ -101,11 +104,11 @@ std::stop_token Context::stop_token() const {
 }
 
 void Cancel::operator()() const {
-  if (canceller_) canceller_->cancel(ContextError::kCanceled, nullptr);
+  if (canceller_) canceller_->cancel({ContextError::kCanceled});
 }
 
 void Cancel::operator()(const std::exception_ptr& cause) const {
-  if (canceller_) canceller_->cancel(ContextError::kCanceled, keep_cause(cause));
+  if (canceller_) canceller_->cancel({ContextError::kCanceled, keep_cause(cause)});
 }
 
 [[gnu::noinline]] std::pair<Context, Cancel> with_cancel(const Context& parent) {
@@ -153,7 +156,7 @@ bool ContextCallback::stop() const {
   if (!canceller_) return false;
   // A context whose deadline has passed is done, even if the timer has yet to say so.
   const bool has_stopped = !canceller_->state().is_done() && canceller_->task()->spend();
-  canceller_->cancel(ContextError::kCanceled, nullptr);
+  canceller_->cancel({ContextError::kCanceled});
   return has_stopped;
 }
 

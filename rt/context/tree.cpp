@@ -18,7 +18,7 @@ constexpr int kChecksPerChild = 2;
 
 Deadline deadline_of(const ContextState& state) { return {state.deadline(), state.done.clock}; }
 
-// Acquire: `error` and `cause` were set before.
+// Acquire: its ending was set before.
 bool is_closed(const ContextState& state) { return state.done.closed.load(std::memory_order_acquire); }
 
 // Null once nothing can cancel it.
@@ -43,7 +43,7 @@ Ptr<Canceller> Canceller::create(const Birth& birth, LazyNow& now) {
   state->done.init(detail::kElementType<Unit>, birth.made_at);
   state->done.alarm_when = birth.deadline;
   state->done.alarm_period = Alarm::kCloses;
-  state->cause = birth.cause;
+  state->deadline_cause = birth.cause;
   Ptr<Canceller> self = make<Canceller>();
   self->right_ = detail::ChanAccess::adopt<Sender<Unit>>(&state->done);
   self->task_ = birth.task;
@@ -56,25 +56,21 @@ Ptr<Canceller> Canceller::create(const Birth& birth, LazyNow& now) {
   return self;
 }
 
-void Canceller::inherit_deadline(ContextState& parent, const void* made_at) {
+void Canceller::inherit_deadline(const ContextState& parent, const void* made_at) {
   const Deadline inherited = deadline_of(parent);
   if (inherited.when == base::kNever || !can_read(inherited.clock)) return;
   ContextState& mine = state();
-  Cause cause;
-  {
-    const std::lock_guard lock(parent.done.lock);
-    cause = parent.cause;
-  }
+  const Cause& cause = parent.deadline_cause;
   if (mine.deadline() != base::kNever && mine.done.clock != inherited.clock) {
     // A fake deadline under a real one. They cannot be compared, so the real one takes a timer.
     const auto expire = [self = PtrAccess::adopt(this), cause] {
-      self->cancel(ContextError::kDeadlineExceeded, cause);
+      self->cancel({ContextError::kDeadlineExceeded, cause});
     };
     task_ = make<Task>(detail::Callback::of(expire), Task::kOnce, inherited.clock, made_at);
   } else if (inherited.when < mine.deadline()) {
     mine.done.alarm_when = inherited.when;
     mine.done.clock = inherited.clock;
-    mine.cause = cause;
+    mine.deadline_cause = cause;
   }
   if (task_) task_->arm(inherited.when);
 }
@@ -88,7 +84,7 @@ void Canceller::join(ContextState& parent, LazyNow& now) {
       return;
     }
   }
-  close(parent.error, parent.cause, now);
+  close(parent.ending(), nullptr);
 }
 
 void Canceller::leave_parent() {
@@ -126,17 +122,14 @@ void Canceller::resize_children(std::size_t capacity) {
   children_ = std::move(resized);
 }
 
-// Returns the children that may still be open.
-Array<Canceller::Child> Canceller::close(ContextError error, const Cause& cause, LazyNow& now) {
+// Returns the children that may still be open. Given a clock, a deadline that has passed comes before `ending`.
+Array<Canceller::Child> Canceller::close(const Ending& ending, LazyNow* now) {
   ContextState& mine = state();
   Array<Child> children;
   {
     Wakeups wakeups;
     const std::lock_guard lock(mine.done.lock);
-    if (!is_closed(mine) && !deadline_of(mine).has_passed(now)) {
-      mine.error = error;
-      mine.cause = cause;
-    }
+    if (!is_closed(mine) && (now == nullptr || !deadline_of(mine).has_passed(*now))) mine.imposed = ending;
     mine.done.close(wakeups);
     children = children_.slice(0, child_count_);
   }
@@ -164,9 +157,8 @@ void Canceller::close_descendants(Array<Child> children, LazyNow& now) {
       path.pop_back();
       continue;
     }
-    const ContextState& above = visit.parent->state();
     const Ptr<Canceller> child = visit.children[visit.next++].canceller;
-    if (Array<Child> below = child->close(above.error, above.cause, now); !below.empty())
+    if (Array<Child> below = child->close(visit.parent->state().ending(), &now); !below.empty())
       path.push_back({child, std::move(below)});
     check_preemption();
   }
@@ -178,9 +170,9 @@ void Canceller::drop_children() {
   child_count_ = 0;
 }
 
-void Canceller::cancel(ContextError error, const Cause& cause) {
+void Canceller::cancel(const Ending& ending) {
   LazyNow now;
-  if (Array<Child> children = close(error, cause, now); !children.empty()) close_descendants(std::move(children), now);
+  if (Array<Child> children = close(ending, &now); !children.empty()) close_descendants(std::move(children), now);
   leave_parent();
 }
 

@@ -24,16 +24,24 @@ namespace weft::rt {
 // Only a context that is given a cause has an object with a destructor.
 using Cause = Ptr<const std::exception_ptr>;
 
+struct Ending {
+  ContextError error{};
+  Cause cause{};
+};
+
 struct ContextState {
   using InertType = ContextState;
 
   Channel done;
   Ptr<detail::Cell> canceller;
   Ptr<const std::stop_token> stop_token;  // once it has been asked for
-  // Until `done` is closed, these are what the deadline would make them. After that they need no lock.
-  Cause cause;
-  ContextError error = ContextError::kDeadlineExceeded;
+  Cause deadline_cause;
+  Ending imposed;  // Empty if it is the deadline that closes the channel.
 
+  // Only once `done` is closed, after which it needs no lock.
+  [[nodiscard]] Ending ending() const {
+    return imposed.error != ContextError() ? imposed : Ending{ContextError::kDeadlineExceeded, deadline_cause};
+  }
   [[nodiscard]] base::Nanos deadline() const { return done.alarm_when; }
   // Closes the channel if its time has come.
   bool is_done();
@@ -67,7 +75,7 @@ class Canceller {
   }
   [[nodiscard]] Task* task() const { return task_.get(); }
 
-  void cancel(ContextError error, const Cause& cause);
+  void cancel(const Ending& ending);
 
  private:
   struct Child {
@@ -75,7 +83,7 @@ class Canceller {
     Deadline deadline;
   };
 
-  void inherit_deadline(ContextState& parent, const void* made_at);
+  void inherit_deadline(const ContextState& parent, const void* made_at);
   void join(ContextState& parent, LazyNow& now);
   void leave_parent();
 
@@ -84,7 +92,7 @@ class Canceller {
   void remove_child(std::size_t position);
   void resize_children(std::size_t capacity);
 
-  Array<Child> close(ContextError error, const Cause& cause, LazyNow& now);
+  Array<Child> close(const Ending& ending, LazyNow* now);
   void close_descendants(Array<Child> children, LazyNow& now);
   void drop_children();
 

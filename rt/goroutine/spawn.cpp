@@ -95,6 +95,7 @@ void detail::cancel_spawn(void* closure) noexcept {
   finished.add(1);
   const auto task = [body, &finished] {
     body();
+    destroy_locals();
     finished.done();
   };
   rt::Goroutine& child = rt::create_goroutine(sizeof task, kDefaultStack, __builtin_return_address(0));

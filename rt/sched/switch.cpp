@@ -37,12 +37,16 @@ void make_current(Machine& machine, Goroutine& goroutine) {
 
 void* scheduler_of(Machine& machine) { return machine.scheduler.load(std::memory_order_relaxed); }
 
+bool must_visit_scheduler(Machine& machine) {
+  Processor& processor = *machine.processor;
+  return --processor.switches_left < 0 || processor.interrupted() || machine.locked != nullptr;
+}
+
 // The goroutine to switch straight to, if any.
 Goroutine* pick_successor(Machine& machine) {
-  Processor& processor = *machine.processor;
-  if (--processor.switches_left < 0 || processor.interrupted() || machine.locked != nullptr) [[unlikely]]
+  if (must_visit_scheduler(machine)) [[unlikely]]
     return nullptr;
-  return next_local(processor);
+  return next_local(*machine.processor);
 }
 
 // Returns `next`'s context, or kHeld after leaving `next` to the scheduler. Waiting here for a context that is held
@@ -107,6 +111,8 @@ void goroutine_main(base::Transfer transfer) {
     *self.machine->exceptions = {};
     base::Critical::leave();
     self.entry(self.closure.data());
+    if (self.locals != nullptr) [[unlikely]]
+      detail::destroy_locals();
     base::Critical::enter();
     end_goroutine(self);
   }
@@ -137,6 +143,16 @@ void suspend(Goroutine& self) {
     return;
   }
   switch_out(self, destination(machine, next, try_take_successor(machine, next)));
+}
+
+void switch_to(Goroutine& self, Goroutine& next) {
+  Machine& machine = *self.machine;
+  if (must_visit_scheduler(machine)) [[unlikely]] {
+    ready(next);
+    return suspend(self);
+  }
+  next.status = Status::kRunnable;
+  switch_out(self, destination(machine, &next, try_take_successor(machine, &next)));
 }
 
 void run_aside(FunctionRef<void()> errand) {

@@ -14,6 +14,9 @@ namespace weft::rt {
 // Suspends the current goroutine, which is queued already or will be by whoever wakes it. In a critical section.
 void suspend(Goroutine& self);
 
+// The same, but runs `next`, which is in no queue, in its place and on its time slice.
+void switch_to(Goroutine& self, Goroutine& next);
+
 // Runs `errand` on the thread's own stack, in a critical section, with the current goroutine suspended so that it can
 // be scanned. The goroutine then goes on, unless the errand clears Machine::next.
 void run_aside(FunctionRef<void()> errand);

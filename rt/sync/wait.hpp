@@ -54,13 +54,7 @@ class Wait : private Timer {
 
   void commit() {
     base::Critical::enter();
-    if (goroutine_ == nullptr) return;
-    goroutine_->wait = this;
-    goroutine_->reason = reason_;
-    goroutine_->waiting_since = +coarse_now;
-    goroutine_->status = Status::kWaiting;
-    if (goroutine_->heritage != nullptr) [[unlikely]]
-      block_in_bubble();
+    if (goroutine_ != nullptr) record();
   }
 
   [[gnu::always_inline]] std::uint8_t park() {
@@ -71,6 +65,14 @@ class Wait : private Timer {
       park_otherwise();
     }
     return result_.load(std::memory_order_relaxed);
+  }
+
+  // Instead of commit() and park(): hands the thread to another goroutine, whose Wait the caller has claimed.
+  [[gnu::always_inline]] void park_in_favour_of(Wait& other) {
+    const base::Critical critical;
+    Goroutine& next = *other.release();  // First, or a bubble that holds both would seem still in between.
+    record();
+    switch_to(*goroutine_, next);
   }
 
   // The waiter that was claimed, if any.
@@ -119,6 +121,15 @@ class Wait : private Timer {
   [[nodiscard]] bool is_bookkeeping(std::uintptr_t address) const;
 
  private:
+  [[gnu::always_inline]] void record() {
+    goroutine_->wait = this;
+    goroutine_->reason = reason_;
+    goroutine_->waiting_since = +coarse_now;
+    goroutine_->status = Status::kWaiting;
+    if (goroutine_->heritage != nullptr) [[unlikely]]
+      block_in_bubble();
+  }
+
   void park_otherwise();
   void block_in_bubble();
   void unblock_in_bubble();

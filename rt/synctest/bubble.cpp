@@ -47,6 +47,10 @@ void Bubble::remove_goroutine() {
 bool Bubble::is_durable(const Wait& wait) const {
   const WaitReason reason = wait.reason();
   if (wait.deadline() < kBubbleEpoch) return false;  // It is by the real clock.
+  if (reason == WaitReason::kCoroutine) {
+    const auto* other_side = static_cast<const Goroutine*>(wait.waiters()[0].value);
+    return other_side == nullptr || bubble_of(*other_side) == this;
+  }
   if (!is_on_channels(reason))
     return can_leak(reason) || reason == WaitReason::kSleep || reason == WaitReason::kSynctestWait;
   return std::all_of(wait.waiters().begin(), wait.waiters().end(),

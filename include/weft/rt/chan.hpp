@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <iterator>
 #include <memory>
 #include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
 #include <weft/gc/make.hpp>
+#include <weft/rt/optional_iterator.hpp>
 #include <weft/rt/outcome.hpp>
 
 namespace weft {
@@ -22,6 +22,25 @@ struct Channel;
 // A value that says nothing, for channels that only signal.
 struct Unit {
   bool operator==(const Unit&) const = default;
+};
+
+class Context;
+
+namespace detail {
+template <class T>
+struct ChanSelect;  // in chan_select.hpp
+}
+
+// What try_recv() returns: a value, or else whether one can still come.
+template <class T>
+class Polled : public std::optional<T> {
+ public:
+  [[nodiscard]] bool closed() const noexcept { return !this->has_value() && is_closed_; }
+
+ private:
+  friend detail::ChanSelect<T>;
+
+  bool is_closed_ = true;
 };
 
 namespace detail {
@@ -150,6 +169,26 @@ class ChanHandle {
     return landing.take(channel_receive(channel(), &landing));
   }
 
+  // These never block. `value` is moved or copied only if it is sent.
+  template <class V = T>
+  bool try_send(V&& value) const requires kSends {  // NOLINT(modernize-use-nodiscard): dropping it may be the point
+    return ChanSelect<T>::try_send(*this, std::forward<V>(value));
+  }
+  Polled<T> try_recv() const requires kReceives {  // NOLINT(modernize-use-nodiscard): likewise
+    return ChanSelect<T>::try_recv(*this);
+  }
+
+  // These throw a std::system_error of context.err(), with nothing sent or received, if that is done before or
+  // meanwhile.
+  template <class V = T>
+  [[gnu::always_inline]] void send(const Context& context, V&& value) const requires kSends {
+    ChanSelect<T>::send(*this, context, std::forward<V>(value));
+  }
+  [[gnu::always_inline]] std::optional<T> recv(const Context& context) const  // NOLINT(modernize-use-nodiscard)
+      requires kReceives {
+    return ChanSelect<T>::recv(*this, context);
+  }
+
   // Receives until the channel is closed and drained.
   [[nodiscard]] iterator begin() const requires kReceives { return iterator(*this); }
   [[nodiscard]] iterator end() const requires kReceives { return iterator(); }
@@ -183,30 +222,17 @@ class ChanHandle {
 };
 
 template <class T, std::uintptr_t Rights>
-class ChanHandle<T, Rights>::iterator {
+class ChanHandle<T, Rights>::iterator : public OptionalIterator<iterator, T> {
  public:
-  using iterator_category = std::input_iterator_tag;
-  using value_type = T;
-  using difference_type = std::ptrdiff_t;
-  using pointer = T*;
-  using reference = T&;
-
   iterator() = default;
-  explicit iterator(const ChanHandle& source) : source_(source), value_(source_.recv()) {}
-
-  T& operator*() const { return *value_; }
-  T* operator->() const { return std::addressof(*value_); }
-  [[gnu::always_inline]] iterator& operator++() {
-    value_.reset();  // The last value must not stay alive while this waits for the next.
-    if (std::optional<T> next = source_.recv()) value_.emplace(std::move(*next));
-    return *this;
-  }
-  void operator++(int) { ++*this; }
-  bool operator==(const iterator& other) const { return value_.has_value() == other.value_.has_value(); }
+  explicit iterator(const ChanHandle& source) : source_(source) { ++*this; }
 
  private:
+  friend OptionalIterator<iterator, T>;
+
+  [[gnu::always_inline]] std::optional<T> fetch() const { return source_.recv(); }
+
   ChanHandle<T, kMayReceive> source_;
-  mutable std::optional<T> value_;
 };
 
 struct ChanAccess {

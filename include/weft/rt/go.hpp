@@ -62,6 +62,9 @@ template <class Fn, class... Args>
   finish_spawn(closure, &enter_closure<Fn>);
 }
 
+// Destroys the calling goroutine's Local values, for those who must do so before they say that it has ended.
+void destroy_locals() noexcept;
+
 void run_and_wait(FunctionRef<void()> body);
 void call_blocking(FunctionRef<void()> body);
 

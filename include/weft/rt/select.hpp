@@ -45,7 +45,7 @@ struct RecvCase {
 
   Receiver<T> channel;
   F handler;
-  Landing<T> landing;
+  Landing<T> landing{};
 };
 
 // Keeps a small plain value, and otherwise only refers to the caller's, which is taken only if the case is chosen.

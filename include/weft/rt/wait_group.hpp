@@ -50,7 +50,9 @@ class WaitGroup {
 
   struct Membership {
     ~Membership() {  // NOLINT(bugprone-exception-escape): fatal, like any exception that leaves a goroutine
-      if (has_run) group->done();
+      if (!has_run) return;
+      detail::destroy_locals();
+      group->done();
     }
 
     WaitGroup* group;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace weft::detail {
+
+// An input iterator over what `Self::fetch()` returns, up to the first empty optional.
+template <class Self, class T>
+class OptionalIterator {
+ public:
+  using iterator_category = std::input_iterator_tag;
+  using value_type = T;
+  using difference_type = std::ptrdiff_t;
+  using pointer = T*;
+  using reference = T&;
+
+  T& operator*() const { return *value_; }
+  T* operator->() const { return std::addressof(*value_); }
+  [[gnu::always_inline]] Self& operator++() {
+    auto& self = static_cast<Self&>(*this);
+    value_.reset();  // The last value must not stay alive while this waits for the next.
+    if (std::optional<T> next = self.fetch()) value_.emplace(std::move(*next));
+    return self;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(const OptionalIterator& other) const { return value_.has_value() == other.value_.has_value(); }
+
+ private:
+  mutable std::optional<T> value_;
+};
+
+}  // namespace weft::detail
