@@ -18,12 +18,10 @@
 #include <weft/rt/pull.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>
+#include <weft/rt/selector.hpp>
 #include <weft/rt/sync/concurrent_map.hpp>
 #include <weft/rt/sync/cond.hpp>
 #include <weft/rt/sync/err_group.hpp>
-== == == =
-#include <weft/rt/selector.hpp>
-             >>>>>>> 5aaee59(Add pull, Local, Selector and channel operations that can give up)
 #include <weft/rt/sync/mutex.hpp>
 #include <weft/rt/sync/once.hpp>
 #include <weft/rt/sync/pool.hpp>
