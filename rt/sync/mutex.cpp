@@ -8,6 +8,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <utility>
 #include <weft/base/panic.hpp>
 
 #include "rt/sync/lot.hpp"
@@ -24,6 +26,9 @@ constexpr int kSpins = 5;
 // away gains no parallelism and costs both sides several misses, so it is done seldom.
 constexpr base::Nanos kHotTurn = 60;
 constexpr base::Nanos kHotSpin = 20 * base::kMicrosecond;
+
+// By the mutex's address, modulo a prime. They order nothing, and sharing one only makes someone park sooner.
+constinit std::array<std::atomic<bool>, 251> places_back{};
 
 constexpr std::uint8_t kMadeHolder = Wait::kWoken + 1;
 
@@ -84,12 +89,21 @@ class MutexContender {
       state = load();
       const auto turns = static_cast<std::uint8_t>((state >> Mutex::kTurnShift) - (before >> Mutex::kTurnShift));
       if (turns * kHotTurn > kFirstSpin << round && !std::exchange(has_stood_back, true)) {
-        spin_for(kHotSpin);
+        if (!stand_back()) return false;
         state = load();
       }
       if (attempt(state)) return true;
     }
     return false;
+  }
+
+  // One newcomer at a time does, and the woken waiter. The rest park, or between them they would take it all the time.
+  [[nodiscard]] bool stand_back() const {
+    std::atomic<bool>& is_taken = places_back[reinterpret_cast<std::uintptr_t>(&mutex_) % places_back.size()];
+    if (!was_woken_ && is_taken.exchange(true, std::memory_order_relaxed)) return false;
+    spin_for(kHotSpin);
+    if (!was_woken_) is_taken.store(false, std::memory_order_relaxed);
+    return true;
   }
 
   bool spin() {

@@ -6,6 +6,7 @@
 // open: a reader then puts the lock's serial in a seat of its own P's, and writes nothing to the lock. A writer closes
 // them, and moves whoever is seated to the count. A reader sits and then reads the state, and a writer writes the state
 // and then reads the seats, all sequentially consistently, so one of them sees the other.
+#include <algorithm>
 #include <array>
 #include <weft/base/panic.hpp>
 #include <weft/rt/sync/rw_mutex.hpp>

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <optional>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 #include <weft/gc/atomic_ptr.hpp>
@@ -82,8 +83,9 @@ class ErrGroup {
 
   template <class F>
   [[gnu::always_inline]] static void start(const Ptr<State>& state, F&& f) {
-    static_assert(std::is_void_v<std::invoke_result_t<std::decay_t<F>>>,
-                  "weft::ErrGroup: a task fails by throwing, so what this one returns would be lost");
+    using Result = std::invoke_result_t<std::decay_t<F>>;
+    static_assert(!std::is_same_v<Result, std::error_code> && !std::is_same_v<Result, std::exception_ptr>,
+                  "weft::ErrGroup: a task fails by throwing, so the error that this one returns would be lost");
     try {
       state->tasks.go(Task<std::decay_t<F>>{state, std::forward<F>(f)});
     } catch (...) {
