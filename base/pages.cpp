@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/os.hpp"
+#include "base/proc_file.hpp"
 
 namespace weft::base {
 namespace {
@@ -29,6 +30,15 @@ bool protect(Range range, int protection) {
   return mprotect(pointer(range.base), range.size, protection) == 0;
 }
 
+bool map_vacant(Range range) {
+  const KeepErrno keep;
+  const Range got =
+      mapped(mmap(pointer(range.base), range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED_NOREPLACE, -1, 0),
+             range.size);
+  if (got.base != range.base) unreserve(got);  // Before Linux 4.17 the address is only a hint.
+  return got.base == range.base;
+}
+
 }  // namespace
 
 std::size_t os_page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
@@ -37,6 +47,12 @@ std::size_t address_space_limit() noexcept {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   return limit.rlim_cur;
+}
+
+std::size_t address_space_used() noexcept {
+  const KeepErrno keep;
+  ProcFile statm("/proc/self/statm");
+  return parse_number(statm.next_line().value_or(""), 10) * os_page_size();
 }
 
 std::size_t machine_memory() noexcept {
@@ -66,8 +82,15 @@ void unreserve(Range range) noexcept {
   if (range.size != 0) munmap(pointer(range.base), range.size);
 }
 
+std::uintptr_t vacant_addresses_end(std::size_t size) noexcept {
+  // Programs and their brk lie near zero or above a half of this, and mappings spread out from it.
+  const Range chosen = reserve(os_page_size());
+  unreserve(chosen);
+  return size <= chosen.base / 8 ? chosen.base / 2 : 0;
+}
+
 bool commit(Range range, PageUse use) noexcept {
-  if (!protect(range, PROT_READ | PROT_WRITE)) return false;
+  if (!protect(range, PROT_READ | PROT_WRITE) && !map_vacant(range)) return false;
   advise(range, MADV_DODUMP);
   advise(range, use == PageUse::kDense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   return true;

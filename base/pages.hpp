@@ -23,6 +23,7 @@ struct Range {
 
 std::size_t os_page_size() noexcept;
 std::size_t address_space_limit() noexcept;  // ulimit -v, or SIZE_MAX
+std::size_t address_space_used() noexcept;   // what counts against that; 0 without /proc
 std::size_t machine_memory() noexcept;       // RAM and swap
 
 // Sets aside `size` bytes of addresses, placed so that `base + offset` is a multiple of `alignment`. They cannot be
@@ -30,7 +31,12 @@ std::size_t machine_memory() noexcept;       // RAM and swap
 Range reserve(std::size_t size, bool readable = false, std::size_t alignment = 1, std::size_t offset = 0) noexcept;
 void unreserve(Range range) noexcept;
 
+// For when `ulimit -v` allows no such reservation: an address below which the next `size` bytes are unmapped, and are
+// further from the kernel's own choices than a process under that limit can grow. 0 if `size` is too large for that.
+std::uintptr_t vacant_addresses_end(std::size_t size) noexcept;
+
 enum class PageUse : std::uint8_t { kDense, kSparse };  // Dense memory gets huge pages.
+// The range is either reserved or vacant.
 [[nodiscard]] bool commit(Range range, PageUse use) noexcept;
 
 // Faults pages in ahead of use, keeping their contents.

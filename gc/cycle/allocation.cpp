@@ -61,6 +61,7 @@ Claim claim_after_collecting(detail::Slot& owner, Kind kind, std::size_t bytes) 
       collect();
     }
     sweep_all();
+    if (!arena.is_reserved) release_spare_pages();
     if (const Claim result = claim(owner, kind, bytes); result.object != nullptr) return result;
   }
   throw std::bad_alloc();

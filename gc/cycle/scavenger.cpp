@@ -79,6 +79,15 @@ Nanos stress() {
 
 bool wants_tending() { return std::ranges::any_of(heap::page_heaps(), &PageHeap::wants_prefault) || is_over_limit(); }
 
+void release_spare_pages() {
+  for (PageHeap& pages : heap::page_heaps()) {
+    for (bool has_more = true; has_more; pass_safepoint()) {
+      const base::Critical critical;
+      has_more = pages.release(kReleaseBytes) != 0;
+    }
+  }
+}
+
 Nanos tend() {
   auto& heaps = heap::page_heaps();
   const Nanos now = base::now();

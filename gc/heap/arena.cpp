@@ -12,11 +12,19 @@ namespace {
 constexpr std::size_t kLargestPart = std::size_t{1} << 41U;  // 2 TiB
 constexpr std::size_t kSmallestPart = 16 * base::kMiB;
 
-bool try_reserve(std::size_t part) {
-  const Range whole = base::reserve(3 * part, false, 2 * part, part);
+// Left under `ulimit -v` for stacks, threads, malloc and the runtime's records: a quarter of it, up to this.
+constexpr std::size_t kMostSpare = 256 * base::kMiB;
+
+Range choose_vacant(std::size_t part) {
+  const std::uintptr_t end = base::vacant_addresses_end(5 * part) / (2 * part) * (2 * part);
+  return end != 0 ? Range{end - 3 * part, 3 * part} : Range{};
+}
+
+bool try_place(std::size_t part, bool is_reserved) {
   const Range table = base::reserve(2 * part / kPageSize * sizeof(Page), true);
-  if (whole.size == 0 || table.size == 0) {
-    base::unreserve(whole);
+  if (table.size == 0) return false;
+  const Range whole = is_reserved ? base::reserve(3 * part, false, 2 * part, part) : choose_vacant(part);
+  if (whole.size == 0) {
     base::unreserve(table);
     return false;
   }
@@ -25,25 +33,32 @@ bool try_reserve(std::size_t part) {
            .data = {whole.base, part},
            .scanned = {whole.base + part, part},
            .stacks = {whole.base + 2 * part, part},
+           .is_reserved = is_reserved,
            .pages = reinterpret_cast<Page*>(table.base)};
   detail::scanned_window = arena.scanned.base | static_cast<unsigned>(std::countr_zero(2 * part));
   return true;
+}
+
+bool leaves_spare(std::size_t bytes) {
+  const std::size_t limit = base::address_space_limit();
+  return base::address_space_used() + bytes + std::min(limit / 4, kMostSpare) <= limit;
 }
 
 }  // namespace
 
 void reserve_arena() {
   if (arena.pages != nullptr) return;
-  // Under `ulimit -v`, at least a fifth of the addresses are left to the rest of the process.
-  const std::size_t allowed = std::bit_floor(base::address_space_limit() / 15 * 4);
-  for (std::size_t part = std::min(kLargestPart, allowed); part >= kSmallestPart; part /= 2) {
-    if (try_reserve(part)) return;
+  const std::size_t limit = base::address_space_limit();
+  const bool is_reserved = limit >= 4 * kLargestPart;
+  for (std::size_t part = std::bit_ceil(std::min(kLargestPart, limit)); part >= kSmallestPart; part /= 2) {
+    if (try_place(part, is_reserved)) return;
   }
-  base::fatal("cannot reserve {} MiB of address space for the heap and stacks; raise `ulimit -v`",
+  base::fatal("cannot find {} MiB of address space for the heap and stacks; raise `ulimit -v`",
               3 * kSmallestPart / base::kMiB);
 }
 
 bool commit_heap(Range range) {
+  if (!arena.is_reserved && !leaves_spare(range.size)) return false;
   const std::size_t os_page = base::os_page_size();
   const auto first = reinterpret_cast<std::uintptr_t>(&arena.page(range.base)) / os_page * os_page;
   const auto last = base::round_up(reinterpret_cast<std::uintptr_t>(&arena.page(range.end())), os_page);

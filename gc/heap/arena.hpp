@@ -6,6 +6,9 @@
 //
 // The three parts are the same size. A Ptr tells by one test whether the collector will see the place where it lives,
 // and the marker by one test whether a word can point to an object.
+//
+// `ulimit -v` counts reserved addresses too, so under it the arena is only chosen, and mapped as it is used. Whichever
+// part needs the room then gets it.
 #pragma once
 
 #include <cstddef>
@@ -40,7 +43,8 @@ struct Arena {
   Range heap;
   Range data;
   Range scanned;
-  Range stacks;           // the host's to carve up
+  Range stacks;  // the host's to carve up
+  bool is_reserved = false;
   Page* pages = nullptr;  // one for each page of the heap; all readable, and writable where the heap is committed
 
   [[nodiscard]] Page& page(std::uintptr_t address) const { return pages[(address - heap.base) >> kPageShift]; }
@@ -52,7 +56,8 @@ inline constinit Arena arena;
 // Does nothing the second time.
 void reserve_arena();
 
-// Makes a part of the heap writable, with its page entries.
+// Makes a part of the heap writable, with its page entries. Refuses to take the last of what `ulimit -v` allows, so
+// that the program can go on after std::bad_alloc.
 [[nodiscard]] bool commit_heap(Range range);
 
 }  // namespace weft::gc

@@ -64,6 +64,18 @@ bool PageHeap::commit_through(std::size_t page) {
   return true;
 }
 
+// Under `ulimit -v`, the other part of the heap or the rest of the process may need the addresses.
+void PageHeap::unmap_clean_top() {
+  const std::size_t committed = committed_pages_;
+  std::size_t kept = committed;
+  const auto has_any = [&](const Bitmap& bits) { return find(bits, kept - kCommitPages, kept, true) != kept; };
+  while (kept > 0 && !has_any(dirty_) && !has_any(used_)) kept -= kCommitPages;
+  base::unreserve(range_of(kept, committed - kept));
+  committed_pages_ = kept;
+  for (std::size_t& hint : hints_) hint = std::min(hint, kept);
+  frontier_ = std::min(frontier_, kept);
+}
+
 PageHeap::Pages PageHeap::allocate(std::size_t bytes) {
   const std::size_t pages = bytes / kPageSize;
   const std::lock_guard lock(lock_);
@@ -124,6 +136,7 @@ std::size_t PageHeap::release(std::size_t most) {
   dirty_pages_ -= cleaned;
   spare_pages_ -= cleaned;
   least_spare_pages_ = std::min<std::size_t>(least_spare_pages_, spare_pages_);
+  if (!arena.is_reserved) unmap_clean_top();
   return pages * kPageSize;
 }
 

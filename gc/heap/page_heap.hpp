@@ -45,6 +45,7 @@ class PageHeap {
 
   std::size_t find_free(std::size_t pages);
   bool commit_through(std::size_t page);
+  void unmap_clean_top();
   void mark_free(std::size_t first, std::size_t pages);
   [[nodiscard]] Range range_of(std::size_t first, std::size_t pages) const {
     return {part_.base + first * kPageSize, pages * kPageSize};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "gc/heap/arena.hpp"
+
 namespace weft::rt {
 
 std::uintptr_t SlabSource::take(std::size_t bytes) {
@@ -10,8 +12,9 @@ std::uintptr_t SlabSource::take(std::size_t bytes) {
   const std::size_t used = used_.load(std::memory_order_relaxed);
   if (bytes > range_.size - used) return 0;
   if (used + bytes > committed_) {
-    const std::size_t wanted = std::min(
-        range_.size, base::round_up(used + bytes, 16 * bytes / base::kHugePage * base::kHugePage + base::kHugePage));
+    // Committing ahead saves system calls, but `ulimit -v` counts it.
+    const std::size_t ahead = gc::arena.is_reserved ? 16 * bytes / base::kHugePage * base::kHugePage : 0;
+    const std::size_t wanted = std::min(range_.size, base::round_up(used + bytes, ahead + base::kHugePage));
     if (!base::commit({range_.base + committed_, wanted - committed_}, base::PageUse::kSparse)) return 0;
     committed_ = wanted;
   }
