@@ -27,9 +27,9 @@ void ErrGroup::set_limit(int limit) {
 Context ErrGroup::derive_context(const Context& parent) {
   const Ptr<State> state = idle_state("derive_context");
   if (state->cancel) throw Panic("weft::ErrGroup::derive_context: the group has a context already");
-  auto [context, cancel] = with_cancel(parent);
-  state->cancel = cancel;
-  return context;
+  const std::pair<Context, Cancel> child = with_cancel(parent);
+  state->cancel = child.second;
+  return child.first;
 }
 
 void ErrGroup::State::fail() {
