@@ -61,6 +61,7 @@ class Host {
 
   virtual Account& account() = 0;  // the caller's
   virtual int procs() = 0;
+  virtual bool has_idle_procs() = 0;
   virtual std::size_t overhead_bytes() = 0;  // the host's own memory, which counts against the limit
 
  protected:

@@ -27,6 +27,9 @@ constexpr Nanos kSecondNudge = 40 * kMicrosecond;
 constexpr Nanos kPauseSpin = 60 * kMicrosecond;
 // How long a pause waits for an answer, and how long the world then runs before the next try.
 constexpr Nanos kPatience = 20 * base::kMillisecond;
+constexpr Nanos kPolitePatience = 8 * kMicrosecond;
+constexpr Nanos kPoliteInterval = 60 * kMicrosecond;
+constexpr int kMostPoliteTries = 16;
 
 constexpr std::uint32_t kRunning = 0, kPaused = 1, kPausedWithSleepers = 2;
 
@@ -34,6 +37,7 @@ struct alignas(base::kCacheLine) World {
   std::atomic<std::uint32_t> state{kRunning};
   base::Relaxed<Nanos> next_try;
   base::Relaxed<bool> is_paused;
+  int polite_failures = 0;  // since everyone last answered unprompted; the pauser's
 };
 constinit World world;
 
@@ -85,13 +89,18 @@ bool each_straggler(Action action) {
   return found;
 }
 
-bool stop_others(Nanos start) {
+bool stop_others(Nanos start, Manner manner) {
   each_straggler([](Mutator& mutator) { mutator.interrupt(); });
+  const bool is_polite = manner == Manner::kPolite && world.polite_failures < kMostPoliteTries;
   Nanos nudge_after = kFirstNudge;
   while (each_straggler([](Mutator&) {})) {
     const Nanos waited = base::now() - start;
-    if (waited > kPatience) return false;
-    if (waited > nudge_after) {
+    if (waited > (is_polite ? kPolitePatience : kPatience)) {
+      world.polite_failures += is_polite ? 1 : 0;
+      world.next_try = start + waited + (is_polite ? kPoliteInterval : kPatience);
+      return false;
+    }
+    if (waited > nudge_after && !is_polite) {
       each_straggler([](Mutator& mutator) {
         if (!mutator.is_guest()) host().nudge(mutator);
       });
@@ -104,6 +113,7 @@ bool stop_others(Nanos start) {
       base::yield_thread();
     }
   }
+  if (base::now() - start <= kPolitePatience || is_polite) world.polite_failures = 0;
   return true;
 }
 
@@ -174,14 +184,14 @@ bool is_paused() { return world.is_paused; }
 
 bool pause_is_deferred() { return base::now() < world.next_try; }
 
-std::optional<Nanos> pause(FunctionRef<void()> body) {
+Pause pause(FunctionRef<void()> body, Manner manner) {
   const base::Critical critical;
   // A plain thread needs no entry to use its guest while everyone else is out.
   Visit* const mine = detail::thread_state().mutator == nullptr ? &current_visit() : nullptr;
   const Nanos start = base::now();
   std::uint32_t running = kRunning;
-  if (start < world.next_try || !world.state.compare_exchange_strong(running, kPaused)) return std::nullopt;
-  const bool stopped = stop_others(start);
+  if (start < world.next_try || !world.state.compare_exchange_strong(running, kPaused)) return {};
+  const bool stopped = stop_others(start, manner);
   if (stopped) {
     if (mine != nullptr) ++mine->depth;
     world.is_paused = true;
@@ -190,11 +200,10 @@ std::optional<Nanos> pause(FunctionRef<void()> body) {
     if (mine != nullptr) --mine->depth;
   }
   const Nanos end = base::now();
-  if (!stopped) world.next_try = end + kPatience;
   if (world.state.exchange(kRunning) == kPausedWithSleepers) base::futex_wake(&world.state);
   // Markers shelved their work for a pause that was not the cycle's own, and told nobody.
   if (state.phase == Phase::kMarking) call_for_markers();
-  return stopped ? std::optional(end - start) : std::nullopt;
+  return {stopped, end - start};
 }
 
 }  // namespace weft::gc

@@ -10,7 +10,7 @@
 
 #include <atomic>
 #include <cstddef>
-#include <optional>
+#include <cstdint>
 
 #include "base/critical.hpp"
 #include "base/spin.hpp"
@@ -96,9 +96,20 @@ bool is_paused();
 // Whether a pause has just gone unanswered, so that pause() will refuse for a while.
 bool pause_is_deferred();
 
-// Calls `body` while no other mutator is entered, and returns how long the world was stopped. Returns nothing, without
-// calling it, if another pause is under way or some mutator does not answer; the caller should let others run, and try
-// again. Call it from Host::aside(), outside any MutatorScope.
-std::optional<base::Nanos> pause(FunctionRef<void()> body);
+// A signal takes ten times as long as an answer to the flag, and a thread that is in a page fault or has no CPU takes
+// longer still. So a pause that can wait only asks, and if that fails lets the world run and asks again a little later.
+// It turns firm after a millisecond of that, and stays so in a program that never answers.
+enum class Manner : std::uint8_t { kFirm, kPolite };
+
+struct Pause {
+  bool happened = false;
+  base::Nanos time = 0;  // for which others were held up, even if in vain
+
+  explicit operator bool() const { return happened; }
+};
+
+// Calls `body` while no other mutator is entered. Fails if another pause is under way or some mutator does not answer;
+// the caller should let others run, and try again. Call it from Host::aside(), outside any MutatorScope.
+Pause pause(FunctionRef<void()> body, Manner manner = Manner::kFirm);
 
 }  // namespace weft::gc

@@ -23,6 +23,7 @@ constexpr double kMinLimitMargin = kMiB;
 // Runways, as shares of the headroom.
 constexpr double kShortRunway = 0.05;
 constexpr double kPlainRunway = 0.3;
+constexpr double kCountedRunway = 0.25;  // a little less, which pays for each object's state byte
 constexpr double kLongRunway = 0.85;
 constexpr double kRunwayMargin = 1.1;  // over the measured need
 
@@ -95,9 +96,9 @@ void Pacer::plan() {
 double Pacer::percent_goal() const {
   if (percent_ < 0) return kUnbounded;
   const double growth = percent_ / 100.0;
-  // Black bytes count up to where they settle on a plain runway: black = share * (traced + black + roots). That has no
-  // solution at a high GOGC, where the heap would feed on its own garbage, so the share stops at GOGC=100's.
-  const double share = kPlainRunway * std::min(growth, 1.0);
+  // Black bytes count up to where they settle on a runway of one share: black = share * (traced + black + roots). That
+  // has no solution at a high GOGC, where the heap would feed on its own garbage, so the share stops at GOGC=100's.
+  const double share = kCountedRunway * std::min(growth, 1.0);
   const double counted = traced_ + std::min(black_, share / (1 - share) * (traced_ + roots_));
   const double goal = std::max(counted + growth * (counted + roots_), growth * kMinGoal);
   // A burst during marking may have filled that already; leave the next cycle some room.

@@ -6,9 +6,9 @@
 //
 // What is allocated during marking survives, so a longer runway raises the next goal. Go bounds that by keeping the
 // runway within 30% of the headroom (the way from the survivors to the goal). Here the bound is on the goal instead,
-// which counts no more of those bytes than Go's could. The runway may then be twice Go's at the same peak, which spares
+// which counts fewer of those bytes than Go's could. The runway may then be twice Go's at the same peak, which spares
 // more programs their assists and costs more frequent cycles. A program that would assist even so gains nothing from
-// those cycles, and gets Go's runway.
+// those cycles, and gets a plain runway.
 #pragma once
 
 #include <array>

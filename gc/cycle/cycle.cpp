@@ -126,20 +126,27 @@ void resume_marking() {
   host().notify(Event::kMarking);
 }
 
+// Adds the time that it took to `total` once it has happened, since `body` may start the report afresh.
+bool timed_pause(Cause cause, Nanos& total, FunctionRef<void()> body) {
+  const bool can_wait = cause == Cause::kHeap && state.heap_bytes < pacing::plan.goal + pacing::plan.goal / 16;
+  const Pause paused = pause(body, can_wait ? Manner::kPolite : Manner::kFirm);
+  if (paused.time != 0) record_pause(paused.time, host().procs());
+  if (paused) total += paused.time;
+  return paused.happened;
+}
+
 // The caller has moved the phase to kStarting. False, with the phase unchanged, if the world would not stop.
 bool begin_cycle(Cause cause, Inquiry* inquiry) {
   const base::Critical critical;
   const int stop_the_world = base::settings().debug.gcstoptheworld;
-  const std::optional<Nanos> paused = pause([&] {
+  const bool begun = timed_pause(cause, report.first_pause, [&] {
     begin_in_pause(cause, inquiry);
     if (stop_the_world == 0) return;
     end_in_pause(SIZE_MAX);
     finish();
     if (stop_the_world > 1) heap::sweep_some(SIZE_MAX);
   });
-  if (!paused) return false;
-  report.first_pause = *paused;
-  record_pause(*paused, report.record.procs);
+  if (!begun) return false;
   stop_the_world == 0 ? resume_marking() : announce_end();
   return true;
 }
@@ -208,7 +215,9 @@ void sweep_all() {
 
 bool try_start_cycle(Cause cause) {
   if (cause == Cause::kStress && (waiting_to_start != 0 || base::now() < next_stress)) return false;
-  if (state.phase != Phase::kIdle || !sweep_a_little() || !move_phase(Phase::kIdle, Phase::kStarting)) return false;
+  if (state.phase != Phase::kIdle || !sweep_a_little() || pause_is_deferred() ||
+      !move_phase(Phase::kIdle, Phase::kStarting))
+    return false;
   // A whole cycle may have gone by since the caller looked at the heap.
   if ((cause != Cause::kHeap || state.heap_bytes >= pacing::plan.trigger) && begin_cycle(cause, nullptr)) return true;
   state.phase = Phase::kIdle;
@@ -220,10 +229,7 @@ void try_end_cycle() {
   const base::Critical critical;
   if (!move_phase(Phase::kMarking, Phase::kEnding)) return;
   bool ended = false;
-  if (const std::optional<Nanos> paused = pause([&] { ended = end_in_pause(kLastPauseBytes); })) {
-    report.last_pauses += *paused;
-    record_pause(*paused, report.record.procs);
-  }
+  timed_pause(state.cause, report.last_pauses, [&] { ended = end_in_pause(kLastPauseBytes); });
   if (!ended) return resume_marking();
   finish();
   announce_end();

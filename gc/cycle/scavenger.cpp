@@ -33,6 +33,9 @@ constinit Nanos idle_interval = 0;
 constinit std::size_t allocated_before = 0;
 constinit std::array<std::size_t, 2> unneeded{};
 
+// With no CPU to spare, it would only take one from a thread that the next pause then has to wait for.
+bool should_prefault(const PageHeap& pages) { return pages.wants_prefault() && host().has_idle_procs(); }
+
 bool is_over_limit() {
   return heap::resident_bytes() > pacing::plan.most_resident && heap::spare_bytes() >= base::kHugePage;
 }
@@ -77,7 +80,7 @@ Nanos stress() {
 
 }  // namespace
 
-bool wants_tending() { return std::ranges::any_of(heap::page_heaps(), &PageHeap::wants_prefault) || is_over_limit(); }
+bool wants_tending() { return std::ranges::any_of(heap::page_heaps(), should_prefault) || is_over_limit(); }
 
 void release_spare_pages() {
   for (PageHeap& pages : heap::page_heaps()) {
@@ -100,7 +103,7 @@ Nanos tend() {
   }
   bool has_more = false;
   for (std::size_t i = 0; i < heaps.size(); ++i) {
-    if (heaps[i].wants_prefault()) heaps[i].prefault();
+    if (should_prefault(heaps[i])) heaps[i].prefault();
     const std::size_t wanted = is_over_limit() ? kReleaseBytes : std::min(kReleaseBytes, unneeded[i]);
     const std::size_t released = wanted != 0 ? heaps[i].release(wanted) : 0;
     unneeded[i] = released != 0 ? unneeded[i] - std::min(unneeded[i], released) : 0;

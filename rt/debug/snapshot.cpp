@@ -25,7 +25,7 @@ std::uintptr_t entry_pc(const Goroutine& goroutine) { return reinterpret_cast<st
 
 bool try_in_pause(FunctionRef<void()> body) {
   bool has_paused = false;
-  scheduler_host().aside([&] { has_paused = gc::pause(body).has_value(); });
+  scheduler_host().aside([&] { has_paused = gc::pause(body).happened; });
   return has_paused;
 }
 

@@ -79,6 +79,7 @@ class SchedulerHost final : public gc::Host {
   }
 
   int procs() override { return rt::procs; }
+  bool has_idle_procs() override { return idle.processors != 0; }
   std::size_t overhead_bytes() override { return goroutine_memory(); }
 };
 

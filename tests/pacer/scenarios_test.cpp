@@ -52,7 +52,7 @@ TEST_CASE_METHOD(Simulation, "a program that must assist anyway does not also ge
   const Outcome outcome = settle();
   const double marked = program.live + outcome.peak - outcome.trigger;
   CHECK(outcome.assisted > 0.5);
-  CHECK(outcome.peak - marked == Approx(marked).epsilon(0.02));
+  CHECK(outcome.peak - outcome.trigger == Approx(0.3 * (outcome.peak - marked)).epsilon(0.02));
 }
 
 TEST_CASE_METHOD(Simulation, "idle Ps spare a lone fast allocator its assists") {
