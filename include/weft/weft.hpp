@@ -15,6 +15,7 @@
 #include <weft/rt/go.hpp>
 #include <weft/rt/labels.hpp>
 #include <weft/rt/local.hpp>
+#include <weft/rt/net.hpp>
 #include <weft/rt/pull.hpp>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/select.hpp>

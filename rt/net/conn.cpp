@@ -1,0 +1,187 @@
+// Using an open descriptor: Handle, Conn and PacketConn.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+#include <weft/base/panic.hpp>
+#include <weft/rt/net.hpp>
+
+#include "rt/net/error.hpp"
+#include "rt/net/socket.hpp"
+#include "rt/poll/raw_call.hpp"
+#include "rt/time/clock.hpp"
+
+namespace weft::net {
+namespace {
+
+using rt::Descriptor;
+using rt::Operation;
+using rt::raw_call;
+using rt::Socket;
+using Kind = Socket::Kind;
+
+// No pause can begin during a call, so each moves no more than this. Messages go whole, and are far smaller.
+constexpr std::size_t kLargestCall = base::kMiB;
+
+base::Nanos to_nanos(Time deadline) {
+  if (deadline == kNoDeadline) return base::kNever;
+  if (rt::current_bubble() == nullptr) return rt::deadline_after(0, deadline.time_since_epoch());
+  // A bubble's clock stands still during I/O, so the time that is left by it is allowed in real time.
+  return rt::deadline_after(base::now(), std::max(deadline, now()) - now());
+}
+
+// Pipes have no MSG_NOSIGNAL, so the signal is held back and then taken. The thread must not change meanwhile.
+long write_to_pipe(int number, std::span<const char> data) {
+  sigset_t pipe_only;
+  sigemptyset(&pipe_only);
+  sigaddset(&pipe_only, SIGPIPE);
+  sigset_t signals;
+  pthread_sigmask(SIG_BLOCK, &pipe_only, &signals);
+  const bool was_blocked = sigismember(&signals, SIGPIPE) == 1;
+  const bool was_pending = was_blocked && sigpending(&signals) == 0 && sigismember(&signals, SIGPIPE) == 1;
+  const long result = raw_call(SYS_write, number, data.data(), data.size());
+  const timespec at_once{};
+  if (result == -EPIPE && !was_pending) sigtimedwait(&pipe_only, nullptr, &at_once);
+  if (!was_blocked) pthread_sigmask(SIG_UNBLOCK, &pipe_only, nullptr);
+  return result;
+}
+
+// The socket calls are shorter in the kernel than read and write.
+long write_once(const Socket& socket, int number, std::span<const char> data) {
+  if (socket.is_socket()) return raw_call(SYS_sendto, number, data.data(), data.size(), MSG_NOSIGNAL, 0, 0);
+  return socket.kind == Kind::kPipe ? write_to_pipe(number, data)
+                                    : raw_call(SYS_write, number, data.data(), data.size());
+}
+
+// For a message, returns its whole size.
+long read_once(const Socket& socket, int number, std::span<char> buffer) {
+  if (!socket.is_socket()) return raw_call(SYS_read, number, buffer.data(), buffer.size());
+  return raw_call(SYS_recvfrom, number, buffer.data(), buffer.size(), socket.kind == Kind::kMessages ? MSG_TRUNC : 0);
+}
+
+template <class Byte>
+std::span<Byte> one_call_of(const Socket& socket, std::span<Byte> bytes) {
+  const bool is_whole = socket.kind == Kind::kMessages || !socket.descriptor.is_polled();
+  return is_whole ? bytes : bytes.first(std::min(bytes.size(), kLargestCall));
+}
+
+void with_number(Socket& socket, std::string_view verb, Operation::Call call) {
+  const Descriptor::Hold hold(socket.descriptor);
+  const long result = hold.number() < 0 ? -rt::kClosedError : call(hold.number());
+  if (result < 0) socket.fail(verb, result);
+}
+
+void shut_down(Socket& socket, int how) {
+  with_number(socket, "half-close", [how](int number) { return raw_call(SYS_shutdown, number, how); });
+}
+
+}  // namespace
+
+Socket& Handle::socket() const {
+  if (!socket_) [[unlikely]]
+    throw Panic("weft: use of an empty Conn, PacketConn or Listener");
+  return *socket_;
+}
+
+void Handle::close() const {
+  if (!socket_) return;
+  if (const int error = socket_->close()) socket_->fail("close", -error);
+}
+
+void Handle::set_deadline(Time deadline) const {
+  set_read_deadline(deadline);
+  set_write_deadline(deadline);
+}
+
+void Handle::set_read_deadline(Time deadline) const {
+  socket().descriptor.set_deadline(Descriptor::kRead, to_nanos(deadline));
+}
+
+void Handle::set_write_deadline(Time deadline) const {
+  socket().descriptor.set_deadline(Descriptor::kWrite, to_nanos(deadline));
+}
+
+std::string Handle::local_address() const {
+  Address address;
+  with_number(socket(), "ask the local address of", [&](int number) {
+    address = rt::local_address_of(number);
+    return 0L;
+  });
+  return address.to_string();
+}
+
+void Handle::control(FunctionRef<void(int)> use) const {
+  socket().descriptor.distrust_short_reads();
+  with_number(socket(), "control", [&](int number) {
+    use(number);
+    return 0L;
+  });
+}
+
+Conn Conn::adopt(int descriptor) { return Conn(Socket::adopt(descriptor, rt::peer_address_of(descriptor))); }
+
+std::size_t Conn::read_some(const Context* context, std::span<char> buffer) const {
+  Socket& from = socket();
+  buffer = one_call_of(from, buffer);
+  Operation operation(from.descriptor, Descriptor::kRead, context);
+  const long result = operation.run([&](int number) { return buffer.empty() ? 0 : read_once(from, number, buffer); });
+  if (result < 0) from.fail("read from", result, context);
+  const auto size = static_cast<std::size_t>(result);
+  if (size > buffer.size()) {
+    from.fail(fmt::format("read {} bytes into a buffer of {} from", size, buffer.size()), -EMSGSIZE, context,
+              buffer.size());
+  }
+  if (size != 0 && size < buffer.size()) operation.note_short_read();
+  return size;
+}
+
+void Conn::write_all(const Context* context, std::span<const char> data) const {
+  Socket& to = socket();
+  Operation operation(to.descriptor, Descriptor::kWrite, context);
+  std::size_t written = 0;
+  do {
+    const std::span<const char> piece = one_call_of(to, data.subspan(written));
+    long result = operation.run([&](int number) { return write_once(to, number, piece); });
+    if (result == 0 && !piece.empty()) result = -EIO;
+    if (result < 0) to.fail("write to", result, context, written);
+    written += static_cast<std::size_t>(result);
+  } while (written < data.size());
+}
+
+void Conn::close_write() const { shut_down(socket(), SHUT_WR); }
+
+void Conn::close_read() const { shut_down(socket(), SHUT_RD); }
+
+std::string Conn::remote_address() const { return socket().name.to_string(); }
+
+PacketConn PacketConn::adopt(int descriptor) {
+  if (const int type = rt::get_option(descriptor, SO_TYPE); type < 0 || type == SOCK_STREAM) {
+    rt::fail(fmt::format("adopt descriptor {}: it is not a datagram socket", descriptor), rt::error_code_of(EINVAL));
+  }
+  return PacketConn(Socket::adopt(descriptor, rt::local_address_of(descriptor)));
+}
+
+Datagram PacketConn::receive(const Context* context, std::span<char> buffer) const {
+  Socket& on = socket();
+  rt::AddressBuffer sender;
+  const long result = Operation(on.descriptor, Descriptor::kRead, context).run([&](int number) {
+    return raw_call(SYS_recvfrom, number, buffer.data(), buffer.size(), MSG_TRUNC, &sender.raw, &sender.size);
+  });
+  if (result < 0) on.fail("read on", result, context);
+  const auto size = static_cast<std::size_t>(result);
+  return {std::min(size, buffer.size()), sender.address(), size > buffer.size()};
+}
+
+void PacketConn::send(const Context* context, std::span<const char> data, const Address& to) const {
+  Socket& on = socket();
+  const Address target = on.is_ipv6 ? rt::mapped_to_ipv6(to) : to;
+  const long result = Operation(on.descriptor, Descriptor::kWrite, context).run([&](int number) {
+    return raw_call(SYS_sendto, number, data.data(), data.size(), MSG_NOSIGNAL, rt::sockaddr_of(target),
+                    rt::size_of(target));
+  });
+  if (result < 0) on.fail(fmt::format("write to {} from", rt::quote(to.to_string())), result, context);
+}
+
+std::string PacketConn::address() const { return socket().name.to_string(); }
+
+}  // namespace weft::net
