@@ -1,6 +1,7 @@
 #include "gc/cycle/cells.hpp"
 
 #include <new>
+#include <weft/gc/make.hpp>
 
 #include "gc/cycle/allocation.hpp"
 #include "gc/cycle/marking.hpp"
@@ -102,6 +103,12 @@ void gc::settle_hidden_cells() {
     // Release: whoever locks it may change the target, which the collector must have finished reading.
     if (is_in_doubt(word)) cell.target.store(is_white(word) ? 0 : word | 1U, std::memory_order_release);
   });
+}
+
+// With no cell to stand for them, the bytes leave the heap's total at the end of the next cycle.
+void detail::count_buffer(std::size_t bytes) {
+  gc::MutatorScope()->uncounted_bytes += bytes;
+  gc::pay_for(bytes, gc::Kind::kFinalized);
 }
 
 NativeMemory::NativeMemory(std::size_t bytes) : cell_(make_cell()) {

@@ -7,7 +7,10 @@
 #include <weft/gc/atomic_ptr.hpp>
 #include <weft/gc/collector.hpp>
 #include <weft/gc/make.hpp>
+#include <weft/gc/map.hpp>
 #include <weft/gc/ptr.hpp>
+#include <weft/gc/string.hpp>
+#include <weft/gc/vector.hpp>
 #include <weft/gc/weak.hpp>
 #include <weft/rt/chan.hpp>
 #include <weft/rt/chan_select.hpp>

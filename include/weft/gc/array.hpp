@@ -68,8 +68,8 @@ namespace detail {
 // them.
 template <class T>
 constexpr std::size_t array_bytes(std::size_t count, std::size_t extra) {
-  if (count > kAddressMask / sizeof(T)) throw std::bad_array_new_length();  // NOLINT(bugprone-sizeof-expression)
-  return padded(count * sizeof(T), extra, alignof(T));                      // NOLINT(bugprone-sizeof-expression)
+  if (count > kAddressMask / kSizeOf<T>) throw std::bad_array_new_length();
+  return padded(count * kSizeOf<T>, extra, alignof(T));
 }
 
 // An array that needs destroying keeps its size in the word before its trailer.

@@ -93,7 +93,8 @@ class Ptr {
   }
   template <class U>
   std::strong_ordering operator<=>(const Ptr<U>& other) const noexcept {
-    return std::compare_three_way()(get(), other.get());
+    using Common = std::common_type_t<T*, U*>;  // libstdc++ would compare the addresses of a base and its whole.
+    return std::compare_three_way()(static_cast<Common>(get()), static_cast<Common>(other.get()));
   }
   bool operator==(std::nullptr_t) const noexcept { return !*this; }
   std::strong_ordering operator<=>(std::nullptr_t) const noexcept { return slot_.word() <=> 0U; }

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+#include <weft/weft.hpp>
+
+#include "tests/support/procs.hpp"
+
+namespace weft::test {
+
+// Counts the instances that exist, and shows when one is used after its destructor.
+class Tracked {
+ public:
+  static inline std::atomic<int> alive = 0;
+
+  Tracked(int value = 0) : value_(value) { ++alive; }
+  Tracked(const Tracked& other) : Tracked(other.value_) {}
+  Tracked& operator=(const Tracked&) = default;
+  ~Tracked() {
+    *static_cast<volatile int*>(&value_) = kDestroyed;
+    --alive;
+  }
+
+  [[nodiscard]] int value() const { return value_; }
+  [[nodiscard]] bool is_intact() const { return value_ != kDestroyed; }
+  bool operator==(const Tracked&) const = default;
+
+ private:
+  static constexpr int kDestroyed = -0xdead;
+  int value_;
+};
+
+// The Tracked objects that survive a collection. Storage may wait a cycle for the destructors that can reach it.
+inline int survivors() {
+  collect();
+  collect();
+  return Tracked::alive;
+}
+
+// Collects without rest for as long as it exists.
+class Collecting {
+ public:
+  Collecting() = default;
+  Collecting(const Collecting&) = delete;
+  Collecting& operator=(const Collecting&) = delete;
+
+  // Whether `cycles` have ended since it was made.
+  [[nodiscard]] bool has_done(int cycles) const { return cycles_ >= cycles; }
+
+ private:
+  std::atomic<int> cycles_ = 0;
+  std::jthread thread_{[this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++cycles_) collect();
+  }};
+};
+
+// Calls `body` in a goroutine or on this thread, where nothing but Ptrs keeps objects alive.
+inline void call(bool in_goroutine, detail::FunctionRef<void()> body) { in_goroutine ? run(body) : body(); }
+
+}  // namespace weft::test
