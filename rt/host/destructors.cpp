@@ -1,6 +1,7 @@
 #include "rt/host/destructors.hpp"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <mutex>
 
@@ -47,7 +48,20 @@ bool has_backlog() { return gc::destructors_started() != gc::destructors_queued(
 
 bool is_blocked(const Runner& runner) { return runner.goroutine->status >= Status::kSyscall; }
 
-void run_destructors() {
+[[gnu::noinline]] void wipe_stack() {
+  std::array<std::byte, 2 * base::kKiB> below{};
+  asm volatile("" : : "m"(below));
+}
+
+// These goroutines often get the stack of the one that made the garbage, and are about when the next cycle begins. What
+// it left in the gaps of their frames would keep objects alive that the program has no way to let go of.
+template <void (*Body)()>
+void on_wiped_stack() {
+  wipe_stack();
+  Body();
+}
+
+[[gnu::noinline]] void run_destructors() {
   Goroutine& self = *current_goroutine();
   self.account.runs_destructors = true;
   const auto runner = with_runners([&](Runners& all) { return all.emplace(all.end(), &self, kNoTicket); });
@@ -64,7 +78,7 @@ void pause(int& round) {
   sleep_until(base::now() + nap, WaitReason::kDestructors);
 }
 
-void supervise() {
+[[gnu::noinline]] void supervise() {
   do {
     std::uint64_t started = gc::destructors_started();
     Nanos last_progress = base::now();
@@ -78,7 +92,7 @@ void supervise() {
       });
       if (!is_stalled || runners_on_the_way != 0) continue;
       ++runners_on_the_way;
-      spawn_system(run_destructors);
+      spawn_system(on_wiped_stack<run_destructors>);
       last_progress = base::now();
       if (has_moved) round = 0;
     }
@@ -89,7 +103,7 @@ void supervise() {
 }  // namespace
 
 void start_destructors() {
-  if (!is_supervised.exchange(true)) spawn_system(supervise);
+  if (!is_supervised.exchange(true)) spawn_system(on_wiped_stack<supervise>);
 }
 
 void await_destructors(std::uint64_t count) {

@@ -50,18 +50,20 @@ constexpr bool accepts(std::index_sequence<I...> /*probes*/) {
   return requires { T{ProbeAt<Probe, I>{}...}; };
 }
 
+// clang-format off
 // A field that refuses a probe and has a default would pass unseen, so nothing at all may be accepted after the last.
 template <class T, class Probe, std::size_t... I>
 constexpr bool has_only_inert_fields(std::index_sequence<I...> /*probes*/) {
-  return requires { requires noexcept(T{ProbeAt<Probe, I>{}...}); }
-  &&!requires { T{ProbeAt<Probe, I>{}..., Probe{}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., ReferenceProbe{}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., OpaqueProbe{}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., {}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., {Probe{}}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., {{Probe{}}}}; }
-  &&!requires { T{ProbeAt<Probe, I>{}..., {{Probe{}}, {Probe{}}}}; };
+  return requires { requires noexcept(T{ProbeAt<Probe, I>{}...}); } &&
+         !requires { T{ProbeAt<Probe, I>{}..., Probe{}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., ReferenceProbe{}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., OpaqueProbe{}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., {}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., {Probe{}}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., {{Probe{}}}}; } &&
+         !requires { T{ProbeAt<Probe, I>{}..., {{Probe{}}, {Probe{}}}}; };
 }
+// clang-format on
 #pragma GCC diagnostic pop
 
 // Each element of a built-in array takes a probe of its own. These limits keep compiling quick.
