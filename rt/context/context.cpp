@@ -103,12 +103,11 @@ std::stop_token Context::stop_token() const {
   return *state_->stop_token;
 }
 
-void Cancel::operator()() const {
-  if (canceller_) canceller_->cancel({ContextError::kCanceled});
-}
+void Cancel::operator()() const { (*this)(nullptr); }
 
 void Cancel::operator()(const std::exception_ptr& cause) const {
-  if (canceller_) canceller_->cancel({ContextError::kCanceled, keep_cause(cause)});
+  // A copy, since whoever is woken may destroy this handle.
+  if (const Ptr<Canceller> canceller = canceller_) canceller->cancel({ContextError::kCanceled, keep_cause(cause)});
 }
 
 [[gnu::noinline]] std::pair<Context, Cancel> with_cancel(const Context& parent) {
@@ -153,10 +152,11 @@ void Cancel::operator()(const std::exception_ptr& cause) const {
 }
 
 bool ContextCallback::stop() const {
-  if (!canceller_) return false;
+  const Ptr<Canceller> canceller = canceller_;
+  if (!canceller) return false;
   // A context whose deadline has passed is done, even if the timer has yet to say so.
-  const bool has_stopped = !canceller_->state().is_done() && canceller_->task()->spend();
-  canceller_->cancel({ContextError::kCanceled});
+  const bool has_stopped = !canceller->state().is_done() && canceller->task()->spend();
+  canceller->cancel({ContextError::kCanceled});
   return has_stopped;
 }
 

@@ -94,6 +94,7 @@ void Canceller::leave_parent() {
   if (!is_closed(elder->state()) && position_ < elder->child_count_ &&
       elder->children_[position_].canceller.get() == this) {
     elder->remove_child(position_);
+    if (elder->child_count_ == 0 && elder->children_.size() > kFewChildren) elder->children_ = {};
   }
 }
 

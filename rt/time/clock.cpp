@@ -76,7 +76,8 @@ bool FuncTimer::stop() const { return task_ && task_->disarm(); }
 
 bool FuncTimer::reset(Duration duration) const {
   if (!task_) throw Panic("weft::FuncTimer: reset of a timer that after_func() did not make");
-  return task_->arm(rt::deadline_after(rt::read_clock(task_->clock()), duration));
+  const Ptr<rt::Task> task = task_;  // Its function may destroy this handle.
+  return task->arm(rt::deadline_after(rt::read_clock(task->clock()), duration));
 }
 
 }  // namespace weft

@@ -1,0 +1,1 @@
+add_dependencies(library_test fake_clock pipeline worker_pool)
