@@ -3,6 +3,8 @@
 
 #include <weft/base/panic.hpp>
 #include <weft/diag/metrics.hpp>
+#include <weft/diag/sampling.hpp>
+#include <weft/diag/trace.hpp>
 #include <weft/gc/array.hpp>
 #include <weft/gc/atomic_ptr.hpp>
 #include <weft/gc/collector.hpp>
@@ -33,4 +35,5 @@
 #include <weft/rt/sync/semaphore.hpp>
 #include <weft/rt/synctest.hpp>
 #include <weft/rt/time.hpp>
+#include <weft/rt/times.hpp>
 #include <weft/rt/wait_group.hpp>
