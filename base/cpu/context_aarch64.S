@@ -24,6 +24,12 @@ function weft_switch_context
   br x16
 end_function weft_switch_context
 
+// (argument, function): an ordinary call on this CPU.
+function weft_call_across_context
+  mov x16, x1
+  br x16
+end_function weft_call_across_context
+
 // The outermost frame of every context. The function to call lies at the stack pointer.
   .hidden weft_context_entry
 function weft_context_entry

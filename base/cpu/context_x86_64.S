@@ -38,6 +38,19 @@ function weft_switch_context
   ret
 end_function weft_switch_context
 
+// (argument, function). A `ret` would be predicted to go to the call site on the stack that `function` has left.
+function weft_call_across_context
+  save %rbp
+  call *%rsi
+  pop %rbp
+  .cfi_adjust_cfa_offset -8
+  .cfi_restore %rbp
+  pop %rcx
+  .cfi_adjust_cfa_offset -8
+  .cfi_register %rip, %rcx
+  jmp *%rcx
+end_function weft_call_across_context
+
 // The outermost frame of every context. Above Boost's return address lies the function to call.
   .hidden weft_context_entry
 function weft_context_entry

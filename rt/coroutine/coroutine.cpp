@@ -54,9 +54,9 @@ void run_body(void* argument) {
   return coroutine;
 }
 
-[[gnu::noinline]] void switch_sides(Coroutine& coroutine) {
-  Wait& other = *coroutine.suspended;
-  Suspension self(coroutine, other.goroutine());
+[[gnu::noinline]] void switch_sides(Coroutine* coroutine) {
+  Wait& other = *coroutine->suspended;
+  Suspension self(*coroutine, other.goroutine());
   other.claim(nullptr);
   if (self.goroutine() != nullptr && other.goroutine() != nullptr) [[likely]] {
     self.park_in_favour_of(other);
@@ -96,7 +96,7 @@ void stop_coroutine(Coroutine& coroutine) {
       return;
     case Coroutine::kYielded:
       coroutine.phase = Coroutine::kStopping;
-      switch_sides(coroutine);
+      switch_sides(&coroutine);
       return rethrow_failure(coroutine);
     case Coroutine::kRunning:
     case Coroutine::kStopping: refuse_reentry();

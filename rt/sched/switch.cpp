@@ -18,7 +18,7 @@ void complete_switch(base::Transfer transfer) {
     place->store(transfer.from, std::memory_order_release);
 }
 
-void make_current(Machine& machine, Goroutine& goroutine) {
+[[gnu::always_inline]] inline void make_current(Machine& machine, Goroutine& goroutine) {
   goroutine.machine = &machine;
   goroutine.status = Status::kRunning;
   detail::ThreadState& thread = detail::thread_state();
@@ -27,17 +27,22 @@ void make_current(Machine& machine, Goroutine& goroutine) {
 }
 
 // errno and the exceptions in flight belong to the thread, so they wait on the goroutine's stack.
-[[gnu::always_inline]] inline void switch_out(Goroutine& self, void* to) {
-  const int error_number = *self.machine->error_number;
-  const ExceptionState exceptions = *self.machine->exceptions;
+[[gnu::always_inline]] inline void switch_out(Goroutine& self, const Machine& machine, void* to) {
+  const int error_number = *machine.error_number;
+  // Field by field, as they were stored: one wide load would have to wait for both stores to retire.
+  void* const caught = machine.exceptions->caught;
+  const unsigned int uncaught = machine.exceptions->uncaught;
   complete_switch(base::switch_context(to, &self.context));
-  *self.machine->error_number = error_number;
-  *self.machine->exceptions = exceptions;
+  // They seldom differ, and a store would hold up the next switch's loads.
+  const Machine& here = *self.machine;
+  if (*here.error_number != error_number) *here.error_number = error_number;
+  if (here.exceptions->caught != caught || here.exceptions->uncaught != uncaught) [[unlikely]]
+    *here.exceptions = {caught, uncaught};
 }
 
 void* scheduler_of(Machine& machine) { return machine.scheduler.load(std::memory_order_relaxed); }
 
-bool must_visit_scheduler(Machine& machine) {
+[[gnu::always_inline]] inline bool must_visit_scheduler(Machine& machine) {
   Processor& processor = *machine.processor;
   return --processor.switches_left < 0 || processor.interrupted() || machine.locked != nullptr;
 }
@@ -51,7 +56,7 @@ Goroutine* pick_successor(Machine& machine) {
 
 // Returns `next`'s context, or kHeld after leaving `next` to the scheduler. Waiting here for a context that is held
 // could deadlock, with two threads each on its way out of the goroutine that the other wants.
-void* try_take_successor(Machine& machine, Goroutine* next) {
+[[gnu::always_inline]] inline void* try_take_successor(Machine& machine, Goroutine* next) {
   if (next != nullptr && !next->is_bound && !needs_scan(*next)) [[likely]] {
     void* context = gc::epoch.marking || Inspection::any() ? next->try_take_context() : next->take_unshared_context();
     if (context != kHeld) [[likely]]
@@ -70,7 +75,7 @@ void* open_context(Machine& machine, Goroutine& goroutine) {
 }
 
 // Returns where to switch to, given what try_take_successor() returned.
-void* destination(Machine& machine, Goroutine* next, void* context) {
+[[gnu::always_inline]] inline void* destination(Machine& machine, Goroutine* next, void* context) {
   if (context == kHeld) [[unlikely]]
     return scheduler_of(machine);
   if (context == nullptr) context = open_context(machine, *next);
@@ -142,7 +147,7 @@ void suspend(Goroutine& self) {
     self.status = Status::kRunning;
     return;
   }
-  switch_out(self, destination(machine, next, try_take_successor(machine, next)));
+  switch_out(self, machine, destination(machine, next, try_take_successor(machine, next)));
 }
 
 void switch_to(Goroutine& self, Goroutine& next) {
@@ -152,7 +157,7 @@ void switch_to(Goroutine& self, Goroutine& next) {
     return suspend(self);
   }
   next.status = Status::kRunnable;
-  switch_out(self, destination(machine, &next, try_take_successor(machine, &next)));
+  switch_out(self, machine, destination(machine, &next, try_take_successor(machine, &next)));
 }
 
 void run_aside(FunctionRef<void()> errand) {
@@ -161,7 +166,7 @@ void run_aside(FunctionRef<void()> errand) {
   Machine& machine = *self.machine;
   machine.errand = &errand;
   machine.next = &self;
-  switch_out(self, scheduler_of(machine));
+  switch_out(self, machine, scheduler_of(machine));
 }
 
 void safepoint() {
@@ -179,7 +184,7 @@ void yield_to_worker() {
   const base::Critical critical;
   Goroutine& self = *current_goroutine();
   ready(self);
-  switch_out(self, scheduler_of(*self.machine));
+  switch_out(self, *self.machine, scheduler_of(*self.machine));
 }
 
 void* take_over(Machine& machine, Goroutine& goroutine) {

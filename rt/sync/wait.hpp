@@ -54,7 +54,7 @@ class Wait : private Timer {
 
   void commit() {
     base::Critical::enter();
-    if (goroutine_ != nullptr) record();
+    if (goroutine_ != nullptr) record(*goroutine_);
   }
 
   [[gnu::always_inline]] std::uint8_t park() {
@@ -69,10 +69,11 @@ class Wait : private Timer {
 
   // Instead of commit() and park(): hands the thread to another goroutine, whose Wait the caller has claimed.
   [[gnu::always_inline]] void park_in_favour_of(Wait& other) {
+    Goroutine& sleeper = *goroutine_;
     const base::Critical critical;
     Goroutine& next = *other.release();  // First, or a bubble that holds both would seem still in between.
-    record();
-    switch_to(*goroutine_, next);
+    record(sleeper);
+    switch_to(sleeper, next);
   }
 
   // The waiter that was claimed, if any.
@@ -121,12 +122,12 @@ class Wait : private Timer {
   [[nodiscard]] bool is_bookkeeping(std::uintptr_t address) const;
 
  private:
-  [[gnu::always_inline]] void record() {
-    goroutine_->wait = this;
-    goroutine_->reason = reason_;
-    goroutine_->waiting_since = +coarse_now;
-    goroutine_->status = Status::kWaiting;
-    if (goroutine_->heritage != nullptr) [[unlikely]]
+  [[gnu::always_inline]] void record(Goroutine& sleeper) {
+    sleeper.wait = this;
+    sleeper.reason = reason_;
+    sleeper.waiting_since = +coarse_now;
+    sleeper.status = Status::kWaiting;
+    if (sleeper.heritage != nullptr) [[unlikely]]
       block_in_bubble();
   }
 

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -112,6 +113,14 @@ TEST_CASE("a pull keeps a bubble moving, wherever it was started") {
     }
     CHECK(weft::now() == start + 11h);
   });
+}
+
+TEST_CASE("a suspended body's traceback shows its yield") {
+  weft::Pull<int> left_behind;
+  const auto body = [](auto yield) { yield(0), yield(1); };
+  const std::string line = "pull_test.cpp:" + std::to_string(__LINE__ - 1);
+  CHECK_THROWS_WITH(weft::synctest::run([&] { (left_behind = weft::pull<int>(body)).next(); }),
+                    Catch::Matchers::ContainsSubstring("[coroutine]") && Catch::Matchers::ContainsSubstring(line));
 }
 
 TEST_CASE("pulls that change hands at random match a model") {

@@ -36,8 +36,11 @@ struct Coroutine {
 
 // The caller is recorded as the creator of its goroutine.
 Ptr<Coroutine> make_coroutine(Ptr<void> closure, Coroutine::Body body);
-// Both sides call this one function, so that the processor predicts the returns on the way out of it.
-void switch_sides(Coroutine& coroutine);
+// Both sides call this one function, so that the processor predicts the returns within it. The last return differs, so
+// it is made by a jump, whose target the processor can learn.
+void switch_sides(Coroutine* coroutine);
+void call_across_stacks(Coroutine* argument, void (*function)(Coroutine*)) asm("weft_call_across_context");
+
 // The rare cases of next() and of a yield.
 void start_coroutine(Coroutine& coroutine);
 void rethrow_failure(Coroutine& coroutine);
@@ -61,7 +64,7 @@ class Yield {
     }
     coroutine.phase = detail::Coroutine::kYielded;
     coroutine.value = std::addressof(value);
-    detail::switch_sides(coroutine);
+    detail::call_across_stacks(&coroutine, detail::switch_sides);
     return coroutine.phase == detail::Coroutine::kRunning;
   }
 
@@ -92,7 +95,7 @@ class Pull {
     if (coroutine == nullptr) return std::nullopt;
     if (coroutine->phase == detail::Coroutine::kYielded) [[likely]] {
       coroutine->phase = detail::Coroutine::kRunning;
-      detail::switch_sides(*coroutine);
+      detail::call_across_stacks(coroutine, detail::switch_sides);
     } else {
       detail::start_coroutine(*coroutine);
     }
