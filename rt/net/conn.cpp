@@ -1,22 +1,25 @@
 // Using an open descriptor: Handle, Conn and PacketConn.
 #include <fmt/format.h>
+#include <netinet/tcp.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstring>
 #include <weft/base/panic.hpp>
 #include <weft/rt/net.hpp>
 
+#include "base/cpu/raw_call.hpp"
 #include "rt/net/error.hpp"
 #include "rt/net/socket.hpp"
-#include "rt/poll/raw_call.hpp"
 #include "rt/time/clock.hpp"
 
 namespace weft::net {
 namespace {
 
+using base::raw_call;
 using rt::Descriptor;
 using rt::Operation;
-using rt::raw_call;
 using rt::Socket;
 using Kind = Socket::Kind;
 
@@ -47,15 +50,32 @@ long write_to_pipe(int number, std::span<const char> data) {
 }
 
 // The socket calls are shorter in the kernel than read and write.
-long write_once(const Socket& socket, int number, std::span<const char> data) {
+[[gnu::always_inline]] inline long write_once(const Socket& socket, int number, std::span<const char> data) {
   if (socket.is_socket()) return raw_call(SYS_sendto, number, data.data(), data.size(), MSG_NOSIGNAL, 0, 0);
   return socket.kind == Kind::kPipe ? write_to_pipe(number, data)
                                     : raw_call(SYS_write, number, data.data(), data.size());
 }
 
+// Dearer than recvfrom, but cheaper than a second call to learn that nothing is left. See TCP_INQ in make_socket().
+[[gnu::always_inline]] inline long read_and_ask(int number, std::span<char> buffer, bool& is_drained) {
+  iovec piece{buffer.data(), buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> note{};
+  msghdr message{nullptr, 0, &piece, 1, note.data(), note.size(), 0};
+  const long result = raw_call(SYS_recvmsg, number, &message, 0);
+  cmsghdr header;
+  int left = 0;
+  std::memcpy(&header, note.data(), sizeof header);
+  std::memcpy(&left, &note[CMSG_LEN(0)], sizeof left);
+  is_drained = result > 0 && header.cmsg_level == SOL_TCP && header.cmsg_type == TCP_CM_INQ && left == 0;
+  return result;
+}
+
 // For a message, returns its whole size.
-long read_once(const Socket& socket, int number, std::span<char> buffer) {
+[[gnu::always_inline]] inline long read_once(const Socket& socket, int number, std::span<char> buffer,
+                                             bool& is_drained) {
+  if (buffer.empty()) return 0;
   if (!socket.is_socket()) return raw_call(SYS_read, number, buffer.data(), buffer.size());
+  if (socket.kind == Kind::kOwnTcp && socket.filled_last_buffer) return read_and_ask(number, buffer, is_drained);
   return raw_call(SYS_recvfrom, number, buffer.data(), buffer.size(), socket.kind == Kind::kMessages ? MSG_TRUNC : 0);
 }
 
@@ -65,7 +85,7 @@ std::span<Byte> one_call_of(const Socket& socket, std::span<Byte> bytes) {
   return is_whole ? bytes : bytes.first(std::min(bytes.size(), kLargestCall));
 }
 
-void with_number(Socket& socket, std::string_view verb, Operation::Call call) {
+void with_number(Socket& socket, std::string_view verb, FunctionRef<long(int)> call) {
   const Descriptor::Hold hold(socket.descriptor);
   const long result = hold.number() < 0 ? -rt::kClosedError : call(hold.number());
   if (result < 0) socket.fail(verb, result);
@@ -111,7 +131,7 @@ std::string Handle::local_address() const {
 }
 
 void Handle::control(FunctionRef<void(int)> use) const {
-  socket().descriptor.distrust_short_reads();
+  socket().descriptor.distrust_drains();
   with_number(socket(), "control", [&](int number) {
     use(number);
     return 0L;
@@ -124,14 +144,18 @@ std::size_t Conn::read_some(const Context* context, std::span<char> buffer) cons
   Socket& from = socket();
   buffer = one_call_of(from, buffer);
   Operation operation(from.descriptor, Descriptor::kRead, context);
-  const long result = operation.run([&](int number) { return buffer.empty() ? 0 : read_once(from, number, buffer); });
+  bool is_drained = false;
+  const long result = operation.run([&](int number) __attribute__((always_inline)) {
+    return read_once(from, number, buffer, is_drained);
+  });
   if (result < 0) from.fail("read from", result, context);
   const auto size = static_cast<std::size_t>(result);
   if (size > buffer.size()) {
     from.fail(fmt::format("read {} bytes into a buffer of {} from", size, buffer.size()), -EMSGSIZE, context,
               buffer.size());
   }
-  if (size != 0 && size < buffer.size()) operation.note_short_read();
+  from.filled_last_buffer = size == buffer.size();
+  if (is_drained || (size != 0 && size < buffer.size())) operation.note_drained();
   return size;
 }
 
@@ -141,7 +165,8 @@ void Conn::write_all(const Context* context, std::span<const char> data) const {
   std::size_t written = 0;
   do {
     const std::span<const char> piece = one_call_of(to, data.subspan(written));
-    long result = operation.run([&](int number) { return write_once(to, number, piece); });
+    long result =
+        operation.run([&](int number) __attribute__((always_inline)) { return write_once(to, number, piece); });
     if (result == 0 && !piece.empty()) result = -EIO;
     if (result < 0) to.fail("write to", result, context, written);
     written += static_cast<std::size_t>(result);

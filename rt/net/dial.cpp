@@ -6,9 +6,9 @@
 #include <weft/rt/net.hpp>
 #include <weft/rt/select.hpp>
 
+#include "base/cpu/raw_call.hpp"
 #include "rt/net/error.hpp"
 #include "rt/net/request.hpp"
-#include "rt/poll/raw_call.hpp"
 
 namespace weft::rt {
 namespace {
@@ -17,7 +17,7 @@ constexpr Duration kHeadStart = std::chrono::milliseconds(300);
 
 // Asking again tells how the first request is getting on.
 long try_connect(int number, const Address& address) {
-  const long result = raw_call(SYS_connect, number, sockaddr_of(address), size_of(address));
+  const long result = base::raw_call(SYS_connect, number, sockaddr_of(address), size_of(address));
   if (result == -EINPROGRESS || result == -EALREADY) return -EINPROGRESS;
   return result == -EISCONN ? 0 : result;
 }

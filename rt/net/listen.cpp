@@ -6,10 +6,10 @@
 #include <weft/gc/make.hpp>
 #include <weft/rt/net.hpp>
 
+#include "base/cpu/raw_call.hpp"
 #include "rt/net/error.hpp"
 #include "rt/net/request.hpp"
 #include "rt/net/socket.hpp"
-#include "rt/poll/raw_call.hpp"
 
 namespace weft::net {
 namespace {
@@ -49,7 +49,7 @@ Ptr<Socket> bind_first(const Request& request) {
 }
 
 long accept_once(int listener, AddressBuffer& peer) {
-  const long result = raw_call(SYS_accept4, listener, &peer.raw, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  const long result = base::raw_call(SYS_accept4, listener, &peer.raw, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
   // A connection that died in the queue is no failure of the listener's.
   return result == -ECONNABORTED ? -EINTR : result;
 }

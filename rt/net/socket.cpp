@@ -47,6 +47,7 @@ int make_socket(int family, int type) {
   if (number >= 0 && Socket::kind_of_own(family, type) == Socket::Kind::kOwnTcp) {
     // Accepted connections inherit these from their listener.
     set_option(number, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(number, IPPROTO_TCP, TCP_INQ, 1);  // recvmsg then says how much it has left unread.
     set_option(number, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
     set_option(number, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveSeconds);
     set_option(number, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -61,7 +62,7 @@ Socket::Kind Socket::kind_of_own(int family, int type) {
 
 int Socket::open(OwnedNumber& number) {
   number_ = number.get();
-  const int error = descriptor.open(number_, {.short_read_drains = kind == Kind::kOwnTcp});
+  const int error = descriptor.open(number_, {.trusts_drains = kind == Kind::kOwnTcp});
   if (error == 0) number.release();
   return error;
 }

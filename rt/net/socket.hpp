@@ -67,6 +67,7 @@ class Socket {
   const Kind kind;
   const Address name;  // the peer's for a connection, and otherwise its own
   bool is_ipv6 = false;
+  bool filled_last_buffer = false;  // for whoever has the turn to read
   Descriptor descriptor;
 
  private:

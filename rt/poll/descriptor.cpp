@@ -3,8 +3,8 @@
 #include <mutex>
 #include <weft/rt/go.hpp>
 
+#include "base/cpu/raw_call.hpp"
 #include "rt/poll/poller.hpp"
-#include "rt/poll/raw_call.hpp"
 #include "rt/poll/seat.hpp"
 #include "rt/start.hpp"
 
@@ -26,7 +26,7 @@ int Descriptor::open(int number, Options options) {
   ensure_started();
   number_ = number;
   is_fresh_ = options.is_fresh;
-  short_read_drains_ = options.short_read_drains;
+  trusts_drains_ = options.trusts_drains;
   seat_ = &seat_of(number);
   {
     Wakeups wakeups;
@@ -68,10 +68,9 @@ int Descriptor::close() {
 
 int Descriptor::drop_hold() {
   if (--holds_ != 0) return 0;
-  const base::KeepErrno keep;
   // Closing alone would leave it registered while a duplicate exists, as in a child process.
   if (is_polled_) poller::remove(number_);
-  const auto close_number = [this] { return raw_call(SYS_close, number_); };
+  const auto close_number = [this] { return base::raw_call(SYS_close, number_); };
   const long result = is_fresh_ ? close_number() : blocking(close_number);
   return result == -EINTR ? 0 : static_cast<int>(-result);  // Linux has closed it all the same.
 }
@@ -102,7 +101,7 @@ void Descriptor::notify(int number, Events events, GoroutineList& woken) {
     Seat& seat = seat_of(number);
     const std::lock_guard lock(seat);
     if (seat.owner == nullptr) return;
-    if (events.unusual) seat.owner->distrust_short_reads();
+    if (events.unusual) seat.owner->distrust_drains();
     for (const Direction direction : {kRead, kWrite}) {
       if (!(direction == kRead ? events.readable : events.writable)) continue;
       Side& side = seat.owner->sides_[direction];

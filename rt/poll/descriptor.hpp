@@ -18,7 +18,9 @@
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
+#include <mutex>
 #include <weft/base/function_ref.hpp>
 
 #include "rt/sync/wait.hpp"
@@ -45,9 +47,9 @@ class Descriptor {
   struct Options {
     bool is_fresh = true;  // The kernel has only just given out the number, and closing it will not block.
     bool may_poll = true;  // Otherwise, or if epoll refuses it, calls go through blocking().
-    // Whether a short read proves that nothing is left, unless an unusual event says otherwise. That is so of TCP, but
-    // not of a Unix stream, whose reads also stop where descriptors were passed.
-    bool short_read_drains = false;
+    // Whether to believe Operation::note_drained(), until an unusual event. A short read drains a TCP socket, but not a
+    // Unix stream, whose reads also stop where descriptors were passed.
+    bool trusts_drains = false;
   };
 
   // Takes over `number`, and returns 0; or returns an error number, which is EEXIST if another Descriptor has it. One
@@ -60,7 +62,7 @@ class Descriptor {
   // Applies to operations under way too.
   void set_deadline(Direction direction, base::Nanos deadline);
   // For when someone else may have changed how the socket reads.
-  void distrust_short_reads() { short_read_drains_ = false; }
+  void distrust_drains() { trusts_drains_ = false; }
 
   // Keeps the number from being closed, without keeping close() waiting.
   class Hold {
@@ -113,7 +115,7 @@ class Descriptor {
   int number_ = -1;
   std::atomic<int> holds_{0};
   base::Relaxed<bool> is_closed_ = true;
-  base::Relaxed<bool> short_read_drains_;
+  base::Relaxed<bool> trusts_drains_;
   bool is_polled_ = false;
   bool is_fresh_ = false;
 };
@@ -128,22 +130,42 @@ class Operation {
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
 
-  // Takes the descriptor's number, and returns as raw_call() does. If that is polled, it runs in a critical section.
-  using Call = FunctionRef<long(int)>;
-
   // Waits for the turn, and makes `call` until it would no longer block. Returns its result, or else one of
-  // -kClosedError, -ETIMEDOUT and -ECANCELED.
-  long run(Call call);
+  // -kClosedError, -ETIMEDOUT and -ECANCELED. `call` takes the descriptor's number, and returns as raw_call() does. If
+  // that is polled, it runs in a critical section.
+  template <class Call>
+  [[gnu::always_inline]] long run(Call call) {
+    int error = prepare();
+    while (error == 0) {
+      const long result = descriptor_.is_polled_ ? attempt(call) : attempt_blocking(call);
+      if (result == -EINTR) continue;
+      if (result != -EAGAIN || !descriptor_.is_polled_) return result;
+      error = await(Need::kReadiness);
+    }
+    return -error;
+  }
 
-  // Says that the last call read less than it asked for, which may spare the next one a call that would block.
-  void note_short_read() { side_.is_drained = true; }
+  // Says that the last call left nothing to read, which may spare the next one a call that would block.
+  void note_drained() { side_.is_drained = true; }
 
  private:
   enum class Need : std::uint8_t { kTurn, kReadiness };
 
+  template <class Call>
+  [[gnu::always_inline]] long attempt(Call& call) {
+    const base::Critical critical;
+    const std::lock_guard lock(side_.calling);
+    if (descriptor_.is_closed_) return -kClosedError;
+    side_.is_ready.exchange(false);  // A full barrier, or this could erase an edge that comes after the kernel's look.
+    return call(descriptor_.number_);
+  }
+  long attempt_blocking(FunctionRef<long(int)> call);
+
+  // Each of these three returns 0 or an error number.
+  int prepare();
   [[nodiscard]] int obstacle() const;
-  long attempt(Call call);
   int await(Need need);
+
   bool park(Need need);
   bool try_claim(Need need);
 

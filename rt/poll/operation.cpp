@@ -22,21 +22,16 @@ Operation::~Operation() {
   }
 }
 
-long Operation::run(Call call) {
+int Operation::prepare() {
   check_preemption();
   if (!has_turn_) {
-    if (const int error = await(Need::kTurn)) return -error;
+    if (const int error = await(Need::kTurn)) return error;
     has_turn_ = true;
   }
-  if (const int error = obstacle()) return -error;
+  if (const int error = obstacle()) return error;
   // However this wait ends, the call comes next: data that nobody has polled for yet must not pass for a timeout.
-  if (std::exchange(side_.is_drained, false) && descriptor_.short_read_drains_) await(Need::kReadiness);
-  for (;;) {
-    const long result = attempt(call);
-    if (result == -EINTR) continue;
-    if (result != -EAGAIN || !descriptor_.is_polled_) return result;
-    if (const int error = await(Need::kReadiness)) return -error;
-  }
+  if (std::exchange(side_.is_drained, false) && descriptor_.trusts_drains_) await(Need::kReadiness);
+  return 0;
 }
 
 int Operation::obstacle() const {
@@ -46,16 +41,9 @@ int Operation::obstacle() const {
   return deadline != base::kNever && deadline <= base::now() ? ETIMEDOUT : 0;
 }
 
-long Operation::attempt(Call call) {
-  if (!descriptor_.is_polled_) [[unlikely]] {
-    const Descriptor::Hold hold(descriptor_);
-    return hold.number() < 0 ? -kClosedError : blocking([&] { return call(hold.number()); });
-  }
-  const base::Critical critical;
-  const std::lock_guard lock(side_.calling);
-  if (descriptor_.is_closed_) return -kClosedError;
-  side_.is_ready.exchange(false);  // A full barrier, or this could erase an edge that comes after the kernel's look.
-  return call(descriptor_.number_);
+long Operation::attempt_blocking(FunctionRef<long(int)> call) {
+  const Descriptor::Hold hold(descriptor_);
+  return hold.number() < 0 ? -kClosedError : blocking([&] { return call(hold.number()); });
 }
 
 // With the seat locked.
@@ -63,7 +51,6 @@ bool Operation::try_claim(Need need) {
   return need == Need::kTurn ? !std::exchange(side_.is_taken, true) : side_.is_ready.load(std::memory_order_relaxed);
 }
 
-// Returns 0 or an error number.
 int Operation::await(Need need) {
   if (need == Need::kTurn) {
     const std::lock_guard lock(*descriptor_.seat_);

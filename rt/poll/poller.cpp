@@ -8,10 +8,10 @@
 #include <array>
 #include <cstring>
 
+#include "base/cpu/raw_call.hpp"
 #include "base/critical.hpp"
 #include "base/fatal.hpp"
 #include "rt/poll/descriptor.hpp"
-#include "rt/poll/raw_call.hpp"
 #include "rt/sched/idle.hpp"
 #include "rt/sched/processor.hpp"
 
@@ -19,6 +19,7 @@ namespace weft::rt::poller {
 namespace {
 
 using base::Nanos;
+using base::raw_call;
 
 constexpr int kMostEvents = 128;
 
@@ -94,7 +95,6 @@ void poll(Nanos until, GoroutineList& woken) {
 }
 
 void interrupt() {
-  const base::KeepErrno keep;
   const eventfd_t one = 1;
   if (!is_interrupted && !is_interrupted.exchange(true)) raw_call(SYS_write, interrupts, &one, sizeof one);
 }

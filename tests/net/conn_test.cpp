@@ -114,8 +114,17 @@ TEST_CASE("I/O goes on while every P is busy") {
   outcome(reader);
 }
 
-TEST_CASE("a short read does not hide what came with it") {
+TEST_CASE("a read that seems to empty the socket hides nothing") {
   AT_SEVERAL_PROCS();
+  SECTION("more data, or the end, behind a full buffer") {
+    const Pair pair;
+    pair.client.write("aabbcc"sv);
+    if (GENERATE(true, false)) pair.client.close_write();
+    let_events_pass();
+    for (const char* piece : {"aa", "bb", "cc"}) CHECK(read_some(pair.server, 2) == piece);
+    pair.client.close();
+    CHECK(read_some(pair.server, 2).empty());
+  }
   SECTION("the end of the stream") {
     const Pair pair;
     pair.client.write("last"sv);
@@ -422,6 +431,7 @@ TEST_CASE("both ends of a TCP connection have weft's options") {
   for (const int number : {number_of(pair.client), number_of(pair.server)}) {
     CHECK(fcntl(number, F_GETFD) == FD_CLOEXEC);
     CHECK(option_of(number, IPPROTO_TCP, TCP_NODELAY) == 1);
+    CHECK(option_of(number, IPPROTO_TCP, TCP_INQ) == 1);
     CHECK(option_of(number, SOL_SOCKET, SO_KEEPALIVE) == 1);
     CHECK(option_of(number, IPPROTO_TCP, TCP_KEEPIDLE) == 15);
   }
