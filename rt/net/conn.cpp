@@ -73,7 +73,6 @@ long write_to_pipe(int number, std::span<const char> data) {
 // For a message, returns its whole size.
 [[gnu::always_inline]] inline long read_once(const Socket& socket, int number, std::span<char> buffer,
                                              bool& is_drained) {
-  if (buffer.empty()) return 0;
   if (!socket.is_socket()) return raw_call(SYS_read, number, buffer.data(), buffer.size());
   if (socket.kind == Kind::kOwnTcp && socket.filled_last_buffer) return read_and_ask(number, buffer, is_drained);
   return raw_call(SYS_recvfrom, number, buffer.data(), buffer.size(), socket.kind == Kind::kMessages ? MSG_TRUNC : 0);
@@ -142,6 +141,10 @@ Conn Conn::adopt(int descriptor) { return Conn(Socket::adopt(descriptor, rt::pee
 
 std::size_t Conn::read_some(const Context* context, std::span<char> buffer) const {
   Socket& from = socket();
+  if (buffer.empty()) {
+    with_number(from, "read from", [](int /*number*/) { return 0L; });
+    return 0;
+  }
   buffer = one_call_of(from, buffer);
   Operation operation(from.descriptor, Descriptor::kRead, context);
   bool is_drained = false;

@@ -1,7 +1,6 @@
 #include "rt/net/dial.hpp"
 
 #include <utility>
-#include <weft/gc/make.hpp>
 #include <weft/rt/go.hpp>
 #include <weft/rt/net.hpp>
 #include <weft/rt/select.hpp>
@@ -38,7 +37,7 @@ Dialled connect_to(const Context& context, int socket_type, const Address& addre
   // Before it is registered, since a socket that has not begun to connect reports a hang-up.
   long result = try_connect(number.get(), address);
   if (result != 0 && result != -EINPROGRESS) return {.error = error_code_of(static_cast<int>(-result))};
-  Ptr<Socket> socket = make<Socket>(Socket::kind_of_own(family_of(address), socket_type), address);
+  Ptr<Socket> socket = Socket::create(Socket::kind_of_own(family_of(address), socket_type), address);
   if (const int error = socket->open(number)) return {.error = error_code_of(error)};
   if (result != 0) result = finish_connecting(*socket, context);
   if (result == 0) return {.socket = std::move(socket)};

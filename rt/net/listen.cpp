@@ -3,7 +3,6 @@
 #include <netinet/tcp.h>
 
 #include <limits>
-#include <weft/gc/make.hpp>
 #include <weft/rt/net.hpp>
 
 #include "base/cpu/raw_call.hpp"
@@ -26,7 +25,7 @@ int bind_to(const Network& network, const Address& address, Ptr<Socket>& socket)
   if (kind == Socket::Kind::kOwnTcp) set_option(number.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (family == AF_INET6) set_option(number.get(), IPPROTO_IPV6, IPV6_V6ONLY, network.family == AF_INET6 ? 1 : 0);
   if (bind(number.get(), sockaddr_of(address), size_of(address)) != 0) return errno;
-  socket = make<Socket>(kind, local_address_of(number.get()));
+  socket = Socket::create(kind, local_address_of(number.get()));
   socket->is_ipv6 = family == AF_INET6;
   if (is_file(address)) socket->own_file();
   // The kernel cuts the backlog down to net.core.somaxconn.
@@ -85,7 +84,7 @@ Conn Listener::take(const Context* context) const {
   });
   if (result < 0) listener.fail("accept on", result, context);
   OwnedNumber number(static_cast<int>(result));
-  Ptr<Socket> accepted = make<Socket>(listener.kind, peer.address());
+  Ptr<Socket> accepted = Socket::create(listener.kind, peer.address());
   if (const int error = accepted->open(number)) listener.fail("accept on", -error);
   return Conn(std::move(accepted));
 }

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <weft/gc/make.hpp>
+#include <new>
+#include <weft/gc/allocate.hpp>
 
 #include "rt/net/error.hpp"
 
@@ -60,6 +61,17 @@ Socket::Kind Socket::kind_of_own(int family, int type) {
   return family == AF_UNIX ? Kind::kStream : Kind::kOwnTcp;
 }
 
+Ptr<Socket> Socket::create(Kind kind, const Address& name) {
+  static constexpr detail::Finalizer kCloser{
+      [](void* object, void* /*trailer*/) { static_cast<Socket*>(object)->close(); }, true};
+  constexpr std::size_t kBytes = detail::padded(sizeof(Socket), sizeof(void*), alignof(Socket));
+  Ptr<Socket> socket;
+  void* memory = detail::allocate(detail::PtrAccess::slot(socket), detail::Kind::kFinalized, kBytes);
+  new (memory) Socket(kind, name);
+  detail::trailer(memory, kBytes) = &kCloser;
+  return socket;
+}
+
 int Socket::open(OwnedNumber& number) {
   number_ = number.get();
   const int error = descriptor.open(number_, {.trusts_drains = kind == Kind::kOwnTcp});
@@ -75,7 +87,7 @@ Ptr<Socket> Socket::adopt(int number, const Address& name) {
   };
   struct stat status {};
   check(fstat(number, &status) == 0 ? 0 : errno);
-  Ptr<Socket> socket = make<Socket>(kind_of_adopted(number, status.st_mode), name);
+  Ptr<Socket> socket = Socket::create(kind_of_adopted(number, status.st_mode), name);
   socket->number_ = number;
   socket->is_ipv6 = get_option(number, SO_DOMAIN) == AF_INET6;
   // epoll accepts the regular files of some file systems, whose reads block all the same.

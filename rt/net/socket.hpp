@@ -46,8 +46,8 @@ class Socket {
   };
   static Kind kind_of_own(int family, int type);
 
-  Socket(Kind kind, const Address& name) : kind(kind), name(name) {}
-  ~Socket() { close(); }
+  // The collector closes it, but not while a pending destructor can reach it and may have a last word to write.
+  static Ptr<Socket> create(Kind kind, const Address& name);
 
   // Takes over a number from make_socket() or accept(), and returns 0; or returns an error number.
   int open(OwnedNumber& number);
@@ -71,6 +71,8 @@ class Socket {
   Descriptor descriptor;
 
  private:
+  Socket(Kind kind, const Address& name) : kind(kind), name(name) {}
+
   int number_ = -1;  // for messages only
   std::pair<dev_t, ino_t> file_;
   std::atomic<bool> owns_file_{false};

@@ -401,6 +401,29 @@ TEST_CASE("the collector closes a Conn that nobody holds, and no other") {
   CHECK_FALSE(outcome(held).code());
 }
 
+TEST_CASE("a dead object's destructor can still use its Conn") {
+  struct Polite {
+    ~Polite() {
+      sleep(2ms);
+      error_of([&] { conn.write("goodbye"sv); });
+    }
+    Conn conn;
+  };
+  const net::Listener listener = net::listen("127.0.0.1:0");
+  make<Polite>()->conn = net::dial(listener.address());
+  collect();
+  collect();
+  CHECK(read_all(listener.accept()) == "goodbye");
+}
+
+TEST_CASE("reading nothing does not wait") {
+  const Pair pair;
+  pair.client.write("x"sv);
+  let_events_pass();
+  CHECK(read_some(pair.server) == "x");
+  CHECK(pair.server.read({}) == 0);
+}
+
 TEST_CASE("writing to a broken socket or pipe is an error, not a signal") {
   REQUIRE(std::signal(SIGPIPE, SIG_DFL) != SIG_ERR);
   const Pair pair;
