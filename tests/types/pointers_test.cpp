@@ -34,7 +34,7 @@ TEST_CASE("Ptr has shared_ptr's conveniences") {
   Ptr<const Root> root;
   root = right;
   CHECK(static_cast<void*>(right.get()) != diamond.get());
-  CHECK((right == diamond && root == diamond && diamond->self == right && (right <=> diamond) == 0));
+  CHECK((right == diamond && root == diamond && diamond->self == right && std::is_eq(right <=> diamond)));
   CHECK((dynamic_pointer_cast<const Left>(root)->left == 2 && static_pointer_cast<Diamond>(right) == diamond));
   CHECK(const_pointer_cast<Root>(root) == root);
   CHECK(dynamic_pointer_cast<Left>(Ptr<Root>(make<Right>())) == nullptr);
@@ -269,6 +269,22 @@ TEST_CASE("AtomicPtr loads, stores and exchanges") {
   });
   atomic.wait(b);
   CHECK(Held(atomic) == nullptr);
+}
+
+TEST_CASE("objects that move between AtomicPtrs during marking are not lost") {
+  AT_SEVERAL_PROCS();
+  constexpr int kObjects = 30000;
+  const auto cells = make_array<AtomicPtr<Tracked>>(2 * kObjects);
+  for (int i = 0; i < kObjects; ++i) cells[2 * i] = make<Tracked>();
+  std::atomic<std::size_t> turn = 0;
+  const auto some_cell = [&]() -> auto& { return cells[++turn * 7919 % cells.size()]; };
+  CHECK(failures_of([&] {
+          const Held held = some_cell().exchange(nullptr);
+          for (Held none; held && !some_cell().compare_exchange(none, held);) none = nullptr;
+          make_array<char>(256);  // So that this goroutine does some of the marking.
+          return !held || held->is_intact();
+        }) == 0);
+  CHECK(survivors() == kObjects);
 }
 
 TEST_CASE("a lock-free stack loses nothing") {
