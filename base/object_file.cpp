@@ -125,7 +125,7 @@ void ObjectFile::read_symbol_table(Dwfl_Module* module) {
     GElf_Sym symbol;
     GElf_Addr start = 0;
     const char* name = dwfl_module_getsym_info(module, i, &symbol, &start, nullptr, nullptr, nullptr);
-    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
+    if (name != nullptr && (GELF_ST_TYPE(symbol.st_info) == STT_FUNC || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)) {
       functions_.add(start, start + symbol.st_size, {start, name});
     }
   }

@@ -33,6 +33,8 @@ constexpr auto kDebugKeys = std::to_array<Row<int Settings::Debug::*>>({
     {"clobberfree", &Settings::Debug::clobberfree},
     {"gcstress", &Settings::Debug::gcstress},
     {"mprotectguards", &Settings::Debug::mprotectguards},
+    {"leakexit", &Settings::Debug::leakexit},
+    {"leakwatch", &Settings::Debug::leakwatch},
 });
 
 constexpr auto kTracebacks = std::to_array<Row<TracebackLevel>>({

@@ -39,6 +39,8 @@ struct Settings {
     int clobberfree = 0;
     int gcstress = 0;
     int mprotectguards = 0;
+    int leakexit = 0;
+    int leakwatch = 0;
   } debug;
 };
 

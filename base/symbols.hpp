@@ -42,6 +42,7 @@ struct Symbol {
   const Mapping* mapping = nullptr;  // Null if the PC is in no file.
 };
 
+// The address of a global variable gives its name, as if it were a function.
 const Symbol& symbolize(std::uintptr_t pc);
 
 // Caches many PCs at once, which is much quicker than meeting them one by one.

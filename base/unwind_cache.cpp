@@ -1,6 +1,7 @@
 #include "base/unwind_cache.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -155,6 +156,8 @@ UnwindCache::StackId UnwindCache::unwind(const void* context, const void* top) {
   if (MetadataVector<Check> checks = stack.checks_for(frames); !checks.empty()) {
     Node::insert(root_, stack, std::move(checks), id);
   }
+  // The leak detector would find these addresses in freed memory, and take them for a way into the stack.
+  explicit_bzero(frames.data(), frames.size() * sizeof(FrameState));
   return id;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <weft/diag/metrics.hpp>
 #include <weft/gc/collector.hpp>
+#include <weft/leakcheck/leaks.hpp>
 #include <weft/rt/scheduler.hpp>
 
 #include "rt/goroutine/registry.hpp"
@@ -24,6 +25,11 @@ double number(std::chrono::nanoseconds time) { return std::chrono::duration<doub
 template <auto Field>
 double gc_stat() {
   return number(gc_stats().*Field);
+}
+
+template <auto Field>
+double leak_stat() {
+  return number(leak_stats().*Field);
 }
 
 double gc_total() {
@@ -46,6 +52,13 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"/gc/heap/live:bytes", gc_stat<&GcStats::live_bytes>},
     {"/gc/limiter/last-enabled:gc-cycle", gc_stat<&GcStats::last_limited_cycle>},
     {"/memory/classes/heap/objects:bytes", gc_stat<&GcStats::heap_bytes>},
+    {"/leaks/checks:checks", leak_stat<&LeakStats::checks>},
+    {"/leaks/confirmations/pause:seconds", leak_stat<&LeakStats::confirmation_time>},
+    {"/leaks/confirmations:pauses", leak_stat<&LeakStats::confirmations>},
+    {"/leaks/leaked:goroutines", leak_stat<&LeakStats::leaked>},
+    {"/leaks/retained:bytes", leak_stat<&LeakStats::retained_bytes>},
+    {"/leaks/retracted:goroutines", leak_stat<&LeakStats::retracted>},
+    {"/leaks/suspects:goroutines", leak_stat<&LeakStats::suspects>},
     {"/sched/gomaxprocs:threads", [] { return number(max_procs()); }},
     {"/sched/goroutines-created:goroutines", [] { return number(rt::count_goroutines().started); }},
     {"/sched/goroutines:goroutines", [] { return number(num_goroutine()); }},

@@ -12,8 +12,8 @@ class Marker;
 class Inquiry {
  public:
   // Called by run_cycle()'s caller once the cycle is its own and the heap is swept, before the first pause. This is the
-  // time to watch() objects, and to tell the host which roots to withhold.
-  virtual void prepare() = 0;
+  // time to watch() objects, and to tell the host which roots to withhold. False calls the cycle off.
+  virtual bool prepare() = 0;
 
   // The snapshot holds `word` at `slot`, and it either points to the stacks or is a tagged pointer into the arena.
   virtual void saw(const std::uintptr_t* slot, std::uintptr_t word, Marker& marker) = 0;

@@ -26,6 +26,7 @@ void start() {
   init_goroutines();
   gc::start(scheduler_host());
   start_housekeeper();
+  start_leak_checks();
 }
 
 }  // namespace

@@ -5,4 +5,7 @@ namespace weft::rt {
 // Starts the runtime, unless it has been.
 void ensure_started();
 
+// Defined by the layer above, and called last of all when the runtime starts. It sees to GODEBUG's leak settings.
+void start_leak_checks();
+
 }  // namespace weft::rt

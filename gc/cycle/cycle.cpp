@@ -151,6 +151,11 @@ bool begin_cycle(Cause cause, Inquiry* inquiry) {
   return true;
 }
 
+void call_off() {
+  state.phase = Phase::kIdle;
+  host().notify(Event::kMarking);
+}
+
 bool sweep_a_little() {
   const MutatorScope scope;
   return heap::sweep_some(kSweepStep);
@@ -220,8 +225,7 @@ bool try_start_cycle(Cause cause) {
     return false;
   // A whole cycle may have gone by since the caller looked at the heap.
   if ((cause != Cause::kHeap || state.heap_bytes >= pacing::plan.trigger) && begin_cycle(cause, nullptr)) return true;
-  state.phase = Phase::kIdle;
-  host().notify(Event::kMarking);
+  call_off();
   return false;
 }
 
@@ -244,10 +248,9 @@ void run_cycle(Cause cause, Inquiry* inquiry) {
   const std::uint32_t cycle = epoch.cycle + 1;
   sweep_all();
   try {
-    if (inquiry != nullptr) inquiry->prepare();
+    if (inquiry != nullptr && !inquiry->prepare()) return call_off();
   } catch (...) {
-    state.phase = Phase::kIdle;
-    host().notify(Event::kMarking);
+    call_off();
     throw;
   }
   for (bool begun = false;; nap()) {

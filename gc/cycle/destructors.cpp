@@ -67,6 +67,10 @@ Objects ready_storage(const Objects& storage, Marker& marker) {
 
 }  // namespace
 
+bool has_destructor(const Object& object) { return object.span->kind() == Kind::kFinalized && trailer_of(object) != 0; }
+
+bool is_queued(const Object& object) { return has_destructor(object) && (trailer_of(object) & kQueued) != 0; }
+
 std::size_t queue_destructors(Marker& marker) {
   Objects objects;
   Objects storage;

@@ -10,6 +10,11 @@
 namespace weft::gc {
 
 class Marker;
+struct Object;
+
+// In a pause: whether the object's destructor has yet to start, and whether it is in the queue.
+bool has_destructor(const Object& object);
+bool is_queued(const Object& object);
 
 // While finishing a cycle. Returns the bytes that stay allocated for the destructors' sake.
 std::size_t queue_destructors(Marker& marker);

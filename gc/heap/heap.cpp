@@ -115,6 +115,8 @@ void init() {
   reserve_arena();
   page_heap(Kind::kData).init(arena.data);
   page_heap(Kind::kScanned).init(arena.scanned);
+  // The parts' own addresses are in registers and on stacks everywhere, so an object there would never die.
+  for (PageHeap& part : page_heaps()) part.allocate(kPageSize);
 }
 
 std::array<PageHeap, 2>& page_heaps() { return *pages; }

@@ -91,6 +91,7 @@ Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
 void Span::destroy(Span* span) {
   std::fill_n(&arena.page(span->pages.base), span->pages.size / kPageSize, Page{});
   all_record_bytes.fetch_sub(record_size(span->slots), std::memory_order_relaxed);
+  explicit_bzero(&span->pages, sizeof span->pages);  // The leak detector searches freed memory too.
   mi_free(span);
 }
 

@@ -19,6 +19,8 @@ class alignas(base::kCacheLine) Shelf {
   std::size_t take(std::span<std::uintptr_t> room);
   // Frees the memory of a bare shelf that has grown large.
   void trim();
+  // Only in a pause.
+  [[nodiscard]] base::Range memory() const { return memory_; }
 
   // Sequentially consistent, like its updates: a marker that stops and a put() that races it cannot both miss the
   // other.

@@ -3,6 +3,7 @@
 
 #include <weft/base/panic.hpp>
 #include <weft/diag/metrics.hpp>
+#include <weft/diag/profiles.hpp>
 #include <weft/diag/sampling.hpp>
 #include <weft/diag/trace.hpp>
 #include <weft/gc/array.hpp>
@@ -14,6 +15,7 @@
 #include <weft/gc/string.hpp>
 #include <weft/gc/vector.hpp>
 #include <weft/gc/weak.hpp>
+#include <weft/leakcheck/leaks.hpp>
 #include <weft/rt/chan.hpp>
 #include <weft/rt/chan_select.hpp>
 #include <weft/rt/context.hpp>

@@ -23,12 +23,6 @@ bool is_alive(const Goroutine& goroutine) { return goroutine.status > Status::kN
 
 std::uintptr_t entry_pc(const Goroutine& goroutine) { return reinterpret_cast<std::uintptr_t>(goroutine.entry); }
 
-bool try_in_pause(FunctionRef<void()> body) {
-  bool has_paused = false;
-  scheduler_host().aside([&] { has_paused = gc::pause(body).happened; });
-  return has_paused;
-}
-
 }  // namespace
 
 Snapshot glance_at(const Goroutine& goroutine) {

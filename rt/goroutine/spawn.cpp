@@ -38,11 +38,11 @@ void launch(Goroutine& child, Fn fn) {
 }
 
 template <class Fn>
-void spawn_or_die(Fn fn, const Origin& origin, bool is_system) {
+void spawn_or_die(Fn fn, const Origin& origin, bool is_system, std::uint8_t stack_class = default_stack_class) {
   const base::Critical critical;
   Goroutine* child = new_goroutine(is_system);
   if (child == nullptr) base::fatal("out of memory: no room for another goroutine");
-  begin_life(*child, origin, sizeof fn, default_stack_class);
+  begin_life(*child, origin, sizeof fn, stack_class);
   launch(*child, fn);
 }
 
@@ -68,6 +68,11 @@ void spawn_detached(void (*body)(void*), void* argument, const Origin& origin) {
 }
 
 void spawn_system(void (*body)()) { spawn_or_die(body, {nullptr, 0, __builtin_return_address(0)}, true); }
+
+void spawn_system(void (*body)(void*), void* argument, StackSize stack) {
+  spawn_or_die([body, argument] { body(argument); }, {nullptr, 0, __builtin_return_address(0)}, true,
+               stack_class(stack.bytes));
+}
 
 }  // namespace weft::rt
 

@@ -21,5 +21,7 @@ void spawn_detached(void (*body)(void*), void* argument, const Origin& origin);
 
 // Starts one of the runtime's own goroutines. It may be called in a critical section, but not in a signal handler.
 void spawn_system(void (*body)());
+// The same with an argument. `stack` must be a size that a stack can have.
+void spawn_system(void (*body)(void*), void* argument, StackSize stack);
 
 }  // namespace weft::rt

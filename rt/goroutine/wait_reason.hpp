@@ -27,6 +27,7 @@ enum class WaitReason : std::uint8_t {
   kIO,
   kCollector,
   kDestructors,
+  kLeakCheck,
   kSynctestRun,
   kSynctestWait,
 };
@@ -55,6 +56,7 @@ constexpr std::string_view describe(WaitReason reason) {
     case WaitReason::kIO: return "IO wait";
     case WaitReason::kCollector: return "GC assist wait";
     case WaitReason::kDestructors: return "destructor wait";
+    case WaitReason::kLeakCheck: return "leak check";
     case WaitReason::kSynctestRun: return "synctest.Run";
     case WaitReason::kSynctestWait: return "synctest.Wait";
   }

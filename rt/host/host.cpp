@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "gc/mutator.hpp"
 #include "rt/host/destructors.hpp"
 #include "rt/host/roots.hpp"
 #include "rt/sched/housekeeper.hpp"
@@ -88,5 +89,11 @@ constinit SchedulerHost host;
 }  // namespace
 
 gc::Host& scheduler_host() { return host; }
+
+bool try_in_pause(FunctionRef<void()> body) {
+  bool has_paused = false;
+  host.aside([&] { has_paused = gc::pause(body).happened; });
+  return has_paused;
+}
 
 }  // namespace weft::rt

@@ -26,12 +26,6 @@ void scan_held(Goroutine& goroutine, const void* context, gc::Marker& marker) {
   goroutine.scanned_cycle = +gc::epoch.cycle;
 }
 
-[[gnu::always_inline]] inline void prefetch_stack(const Goroutine& goroutine) {
-  const auto* context = static_cast<const std::byte*>(goroutine.context.load(std::memory_order_relaxed));
-  if (context == nullptr || context == kHeld) return;
-  for (std::size_t line = 0; line < 6; ++line) __builtin_prefetch(context + line * base::kCacheLine);
-}
-
 }  // namespace
 
 base::Range used_stack(const Goroutine& goroutine, const void* context) {

@@ -22,6 +22,13 @@ base::Range used_stack(const Goroutine& goroutine, const void* context);
 // That, and all other memory that belongs to the goroutine and may hold pointers.
 void each_root_range(const Goroutine& goroutine, const void* context, FunctionRef<void(base::Range)> visit);
 
+// For any goroutine, whether or not it is held.
+[[gnu::always_inline]] inline void prefetch_stack(const Goroutine& goroutine) {
+  const auto* context = static_cast<const std::byte*>(goroutine.context.load(std::memory_order_relaxed));
+  if (context == nullptr || context == kHeld) return;
+  for (std::size_t line = 0; line < 6; ++line) __builtin_prefetch(context + line * base::kCacheLine);
+}
+
 // Each returns once the goroutine has been scanned in this cycle, by whomever. The first passes over the withheld.
 void scan_goroutines(std::span<Goroutine> goroutines, gc::Marker& marker);
 void scan_goroutine(Goroutine& goroutine, gc::Marker& marker);

@@ -37,10 +37,12 @@ void weft::detail::call_blocking(FunctionRef<void()> body) {
   run_aside([&] {
     Machine& machine = *self->machine;
     self->status = Status::kSyscall;
+    machine.is_in_blocking = true;
     Processor& lent = lend(machine);
     base::Critical::leave();
     body();
     base::Critical::enter();
+    machine.is_in_blocking = false;
     error_number = errno;
     if (Processor* processor = reclaim(machine, lent)) return machine.acquire(*processor);
     machine.next = nullptr;

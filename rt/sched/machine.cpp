@@ -29,6 +29,7 @@ constexpr Nanos kRetryPeriod = 10 * base::kMillisecond;
 constexpr int kMostFailures = 500;  // in a row, while goroutines wait for a thread
 
 constinit std::atomic<Machine*> newest{nullptr};
+constinit std::atomic<const ServiceThread*> newest_service{nullptr};
 constinit std::atomic<int> threads{0};
 constinit std::atomic<int> max_threads{10'000};
 constinit std::atomic<Nanos> wanted_since{base::kNever};
@@ -57,16 +58,6 @@ int start_thread(void* (*body)(void*), void* argument) {
   return 0;
 }
 
-base::Range own_stack() {
-  pthread_attr_t attributes;
-  void* bottom = nullptr;
-  std::size_t size = 0;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
-  pthread_attr_getstack(&attributes, &bottom, &size);
-  pthread_attr_destroy(&attributes);
-  return {reinterpret_cast<std::uintptr_t>(bottom), size};
-}
-
 void* machine_main(void* /*unused*/) {
   const base::SignalStack signal_stack;
   base::Critical::enter();
@@ -76,6 +67,9 @@ void* machine_main(void* /*unused*/) {
   machine.exceptions = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
   machine.thread = base::thread_id();
   machine.stack = own_stack();
+  const auto outermost = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  if (machine.stack.contains(outermost)) machine.frames = {machine.stack.base, outermost - machine.stack.base};
+  machine.signal_stack = {signal_stack.begin(), base::SignalStack::kSize};
   pthread_getcpuclockid(pthread_self(), &machine.cpu_clock);
   machine.older = newest;  // Machines start one at a time.
   machine.id = machine.older != nullptr ? machine.older->id + 1 : 0;
@@ -157,11 +151,30 @@ void start_service_thread(const char* name, void (*body)()) {
   const auto main = [](void* argument) -> void* {
     const Service& service = *static_cast<Service*>(argument);
     pthread_setname_np(pthread_self(), service.name);
+    auto* self = base::new_metadata<ServiceThread>(ServiceThread{base::thread_id(), own_stack(), newest_service});
+    while (!newest_service.compare_exchange_weak(self->older, self)) {
+    }
+    sigset_t interrupt;  // A leak cycle stops these threads too.
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGURG);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, nullptr);
     service.body();
     return nullptr;
   };
   const int error = start_thread(main, base::new_metadata<Service>(Service{name, body}));
   if (error != 0) base::fatal("cannot start the thread {}: {}", name, strerrordesc_np(error));
+}
+
+const ServiceThread* newest_service_thread() { return newest_service; }
+
+base::Range own_stack() {
+  pthread_attr_t attributes;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<std::uintptr_t>(bottom), size};
 }
 
 void adopt_signal_mask() {

@@ -40,6 +40,7 @@ struct alignas(base::kCacheLine) Machine {
   base::Relaxed<Goroutine*> locked;             // by lock_os_thread()
   const base::Interruption* stopped = nullptr;  // while its goroutine waits in the signal handler
   base::Relaxed<bool> is_spinning;
+  base::Relaxed<bool> is_in_blocking;
   bool must_exit = false;
 
   // A sleeping thread is woken by giving it a P.
@@ -51,6 +52,8 @@ struct alignas(base::kCacheLine) Machine {
   base::Relaxed<pid_t> thread;  // 0 once it has exited
   clockid_t cpu_clock = 0;
   base::Range stack;
+  base::Range frames;  // the part of that below the thread's own variables
+  base::Range signal_stack;
   Machine* older = nullptr;
 
   // Waits out any pause.
@@ -79,6 +82,17 @@ base::Nanos start_requested_machine();
 
 // Starts a thread of the runtime's that never runs users' code or takes their signals. Failure is fatal.
 void start_service_thread(const char* name, void (*body)());
+
+struct ServiceThread {
+  pid_t thread = 0;
+  base::Range stack;
+  const ServiceThread* older = nullptr;
+};
+const ServiceThread* newest_service_thread();
+
+// The calling thread's stack, or nothing if libc does not know it. Calls malloc.
+base::Range own_stack();
+
 // Machines will block the signals that the calling thread does now, apart from those that the runtime needs.
 void adopt_signal_mask();
 

@@ -66,7 +66,7 @@ void Lot::unlock() {
   base::Critical::leave();
 }
 
-std::uint8_t Lot::wait(const Options& options) {
+[[gnu::noinline]] std::uint8_t Lot::wait(const Options& options) {
   Parked parked;
   parked.object = address_;
   parked.value = options.value;

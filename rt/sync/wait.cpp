@@ -1,7 +1,5 @@
 #include "rt/sync/wait.hpp"
 
-#include <algorithm>
-
 #include "rt/synctest/bubble.hpp"
 
 namespace weft::rt {
@@ -44,14 +42,7 @@ void Wait::block_in_bubble() {
 
 void Wait::unblock_in_bubble() { bubble_of(*goroutine_)->unblock(*this); }
 
-bool Wait::is_bookkeeping(std::uintptr_t address) const {
-  return base::Range{reinterpret_cast<std::uintptr_t>(this), sizeof *this}.contains(address) ||
-         base::Range{reinterpret_cast<std::uintptr_t>(waiters_.data()), record_bytes_}.contains(address) ||
-         std::ranges::any_of(waiters_,
-                             [&](const Waiter& waiter) { return waiter.value == reinterpret_cast<void*>(address); });
-}
-
-void sleep_until(base::Nanos deadline, WaitReason reason) {
+[[gnu::noinline]] void sleep_until(base::Nanos deadline, WaitReason reason) {
   Wait wait(reason, std::span<Waiter>(), deadline);
   wait.commit();
   wait.park();

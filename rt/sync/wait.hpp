@@ -4,6 +4,9 @@
 // queues' locks, unlocks them and calls park(). A waker takes a Waiter off its queue and claims the Wait, both under
 // the queue's lock; of several wakers and the deadline, exactly one claim succeeds. The winner may then use the
 // Waiter's value, and ends with wake(), after which it must touch nothing that the sleeper could destroy.
+//
+// A Wait and its Waiters are locals of a function that is never inlined into users' code. The leak detector relies on
+// that: nothing at or below them on the stack is the user's.
 #pragma once
 
 #include <atomic>
@@ -118,13 +121,15 @@ class Wait : private Timer {
   [[nodiscard]] base::Nanos deadline() const { return when; }
   [[nodiscard]] bool has_deadline() const { return when != base::kNever; }
   [[nodiscard]] std::span<const Waiter> waiters() const { return waiters_; }
-  // Whether `address` is one that queues, timers and past wakers keep, and that gives user code no way in.
-  [[nodiscard]] bool is_bookkeeping(std::uintptr_t address) const;
+  [[nodiscard]] base::Range records() const {
+    return {reinterpret_cast<std::uintptr_t>(waiters_.data()), record_bytes_};
+  }
 
  private:
   [[gnu::always_inline]] void record(Goroutine& sleeper) {
     sleeper.wait = this;
     sleeper.reason = reason_;
+    sleeper.is_withheld = false;  // so a leak cycle knows that this is not the wait that it saw
     sleeper.waiting_since = +coarse_now;
     sleeper.status = Status::kWaiting;
     if (sleeper.heritage != nullptr) [[unlikely]]

@@ -114,7 +114,7 @@ template <class... Cases>
   constexpr int kDefaults = (0 + ... + int{detail::Otherwise<Cases>});
   static_assert(kDefaults <= 1, "select takes at most one otherwise()");
   const std::array<detail::ChannelOp, sizeof...(Cases)> ops{cases.op()...};
-  const detail::Selected selected = detail::select_ops(ops, kDefaults == 0);
+  [[maybe_unused]] const detail::Selected selected = detail::select_ops(ops, kDefaults == 0);
   std::size_t index = 0;
   static_cast<void>(
       ((selected.index == (detail::Otherwise<Cases> ? ops.size() : index) ? (cases.finish(selected.received), true)

@@ -1,0 +1,66 @@
+#include "leakcheck/detector.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <weft/leakcheck/leaks.hpp>
+
+#include "rt/goroutine/spawn.hpp"
+#include "rt/sched/machine.hpp"
+#include "rt/start.hpp"
+#include "rt/sync/lot.hpp"
+
+namespace weft::leakcheck {
+namespace {
+
+template <std::size_t Bytes>
+[[gnu::noinline]] void scrub() {
+  std::array<std::byte, Bytes> dead;
+  explicit_bzero(dead.data(), dead.size());
+}
+
+}  // namespace
+
+void run_detector(FunctionRef<void(base::Range)> body) {
+  struct Errand {
+    FunctionRef<void(base::Range)> body;
+    base::Range caller_stack;
+    detail::Outcome<void> outcome{};
+    Flag finished{};
+  };
+  rt::ensure_started();
+  // The main thread's bounds are slow to get, and the search can do without them.
+  const bool is_other_thread = rt::calling_goroutine() == nullptr && base::thread_id() != getpid();
+  Errand errand{body, is_other_thread ? rt::own_stack() : base::Range()};
+  rt::spawn_system(
+      [](void* argument) {
+        Errand& errand = *static_cast<Errand*>(argument);
+        errand.outcome.capture([&] { errand.body(errand.caller_stack); });
+        scrub_detector();
+        errand.finished.set();
+      },
+      &errand, {512 * base::kKiB});
+  errand.finished.wait();
+  errand.outcome.take();
+}
+
+void scrub_detector() { scrub<32 * base::kKiB>(); }
+
+void Flag::set() {
+  rt::Lot lot(this, reason_);
+  is_set_ = true;
+  lot.release_all();
+}
+
+bool Flag::wait(base::Nanos deadline) {
+  for (;;) {
+    rt::Lot lot(this, reason_);
+    if (is_set_) return true;
+    if (lot.wait({.deadline = deadline}) == rt::Wait::kTimedOut) return false;
+  }
+}
+
+}  // namespace weft::leakcheck
+
+void weft::detail::scrub_stack() noexcept { leakcheck::scrub<2 * base::kKiB>(); }

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <weft/weft.hpp>
+
+#include "tests/support/catch.hpp"
+
+namespace weft::test {
+
+// Long enough for a loaded machine. A check that finds only proofs, or nothing, returns at once.
+inline const LeakOptions kPatient{.patience = std::chrono::seconds(10)};
+
+inline std::size_t count_with(const LeakReport& report, LeakCause cause) {
+  std::size_t count = 0;
+  for (const LeakFinding& finding : report.findings) count += finding.cause == cause ? finding.count : 0;
+  return count;
+}
+
+// Reports on the goroutines that `body` leaves, once `blocked` of them are waiting, however long that takes.
+template <class F>
+LeakReport check_once_blocked(std::size_t blocked, F&& body) {
+  const LeakCheck check;
+  run(body);
+  for (;;) {
+    LeakReport report = check.report({.patience = std::chrono::milliseconds(1)});
+    if (report.leaked + report.suspects == blocked && count_with(report, LeakCause::kRunning) == 0) return report;
+  }
+}
+
+template <class F>
+LeakReport require_leaks(std::size_t leaked, F&& body) {
+  LeakReport report = check_leaks(body, kPatient);
+  INFO(report);
+  REQUIRE(report.leaked == leaked);
+  REQUIRE(report.suspects == 0);
+  return report;
+}
+
+inline void five_senders() {
+  const Chan<int> channel;
+  for (int i = 0; i < 5; ++i) go([channel, i] { channel.send(i); });
+  channel.recv();
+}
+inline constexpr int kSendLine = __LINE__ - 3;
+
+}  // namespace weft::test
