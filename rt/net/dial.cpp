@@ -53,10 +53,11 @@ Dialled connect_to_any(const Context& context, int socket_type, std::span<const 
   const Chan<Finish> finishes(addresses.size());
   const std::pair<Context, Cancel> race = with_cancel(context);
   Dialled best;
-  const auto judge = [&](std::optional<Finish> finish) {
-    auto [index, dialled] = std::move(finish).value_or(Finish());
-    if (!best.socket && (dialled.socket || index == 0)) {
-      best = std::move(dialled);
+  const auto judge = [&](const std::optional<Finish>& finish) {
+    if (!finish) return;
+    const Dialled& dialled = finish->second;
+    if (!best.socket && (dialled.socket || finish->first == 0)) {
+      best = dialled;
     } else if (dialled.socket) {
       dialled.socket->close();
     }
