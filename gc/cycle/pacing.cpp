@@ -21,7 +21,7 @@ struct Controls {
   Nanos limiter_updated = base::now();
   Nanos limiter_counted = 0;  // of this cycle's CPU time
   std::size_t record_bytes = 0;
-  std::size_t wasted_bytes = 0;
+  std::size_t wasted_bytes = 0;  // heap pages less the objects in them: holes, and spans' records
 };
 
 constinit base::SpinLock lock;
@@ -93,7 +93,7 @@ void end_cycle(const CycleRecord& record, Nanos pause_time) {
   const std::lock_guard guard(lock);
   Controls& self = controls();
   update_limiter(base::now(), record.assist_ns + record.worker_ns + pause_time * record.procs);
-  self.record_bytes = host().overhead_bytes() + Span::record_bytes();
+  self.record_bytes = host().overhead_bytes();
   // Only a heap that has grown to its trigger has filled what holes it can.
   if (!record.forced) self.wasted_bytes = span_bytes - std::min(span_bytes, record.heap_at_end);
   self.pacer.end_cycle(record);

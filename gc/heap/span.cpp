@@ -1,20 +1,17 @@
 #include "gc/heap/span.hpp"
 
-#include <mimalloc.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <new>
 
 #include "base/settings.hpp"
+#include "gc/heap/records.hpp"
 
 namespace weft::gc {
 namespace {
 
 using States = std::uint8_t __attribute__((vector_size(16), aligned(1), may_alias));
-
-constinit std::atomic<std::size_t> all_record_bytes{0};  // a statistic
 
 constexpr std::size_t record_size(std::size_t slots) { return sizeof(Span) + slots + sizeof(States); }
 
@@ -36,7 +33,7 @@ static_assert([] {
     const std::size_t size = detail::class_size(size_class);
     const std::size_t slots = kSpanBytes[size_class] / size;
     if (detail::size_class(size) != size_class || detail::size_class(size + 1) == size_class) return false;
-    if (kSpanBytes[size_class] > kMostSpanBytes) return false;
+    if (kSpanBytes[size_class] > kMostSpanBytes || record_size(slots) > records::kMostBytes) return false;
     if ((slots * size - 1) * magic_for(size) >> 32U != slots - 1) return false;
   }
   return detail::class_size(detail::kSizeClasses - 1) == detail::kMaxSmallSize;
@@ -63,15 +60,12 @@ void clobber_dead(Span& span) {
 
 std::size_t Span::bytes_for(std::size_t span_class) { return kSpanBytes[span_class % detail::kSizeClasses]; }
 
-std::size_t Span::record_bytes() { return all_record_bytes.load(std::memory_order_relaxed); }
-
 Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
   const std::size_t small_size = detail::class_size(span_class % detail::kSizeClasses);
   const std::size_t slot_size = small_size != 0 ? small_size : pages.size;
   const std::size_t slots = pages.size / slot_size;
-  void* memory = mi_zalloc(record_size(slots));
+  void* memory = records::allocate(record_size(slots));
   if (memory == nullptr) return nullptr;
-  all_record_bytes.fetch_add(record_size(slots), std::memory_order_relaxed);
   auto* span = new (memory) Span{.pages = pages,
                                  .slot_size = slot_size,
                                  .slots = static_cast<std::uint32_t>(slots),
@@ -90,9 +84,8 @@ Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
 
 void Span::destroy(Span* span) {
   std::fill_n(&arena.page(span->pages.base), span->pages.size / kPageSize, Page{});
-  all_record_bytes.fetch_sub(record_size(span->slots), std::memory_order_relaxed);
   explicit_bzero(&span->pages, sizeof span->pages);  // The leak detector searches freed memory too.
-  mi_free(span);
+  records::free(span, record_size(span->slots));
 }
 
 detail::Run Span::claim(std::size_t most) {

@@ -41,8 +41,6 @@ struct Span {
   static void destroy(Span* span);
   // How many bytes of pages a span of a small class takes.
   static std::size_t bytes_for(std::size_t span_class);
-  // The memory in all spans' records and states.
-  static std::size_t record_bytes();
 
   [[nodiscard]] Kind kind() const { return static_cast<Kind>(span_class / detail::kSizeClasses); }
   [[nodiscard]] bool is_large() const { return span_class % detail::kSizeClasses == 0; }
