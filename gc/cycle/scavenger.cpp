@@ -36,6 +36,11 @@ constinit std::array<std::size_t, 2> unneeded{};
 // With no CPU to spare, it would only take one from a thread that the next pause then has to wait for.
 bool should_prefault(const PageHeap& pages) { return pages.wants_prefault() && host().has_idle_procs(); }
 
+std::size_t room_under_limit() {
+  const std::size_t most = pacing::plan.most_resident;
+  return most - std::min(most, heap::resident_bytes());
+}
+
 bool is_over_limit() {
   return heap::resident_bytes() > pacing::plan.most_resident && heap::spare_bytes() >= base::kHugePage;
 }
@@ -103,7 +108,7 @@ Nanos tend() {
   }
   bool has_more = false;
   for (std::size_t i = 0; i < heaps.size(); ++i) {
-    if (should_prefault(heaps[i])) heaps[i].prefault();
+    if (should_prefault(heaps[i])) heaps[i].prefault(room_under_limit());
     const std::size_t wanted = is_over_limit() ? kReleaseBytes : std::min(kReleaseBytes, unneeded[i]);
     const std::size_t released = wanted != 0 ? heaps[i].release(wanted) : 0;
     unneeded[i] = released != 0 ? unneeded[i] - std::min(unneeded[i], released) : 0;

@@ -145,12 +145,12 @@ std::size_t PageHeap::take_unneeded_bytes() {
   return std::exchange(least_spare_pages_, spare_pages_) * kPageSize;
 }
 
-void PageHeap::prefault() {
+void PageHeap::prefault(std::size_t room) {
   std::unique_lock lock(lock_);
   wants_prefault_ = false;
   const std::size_t first = base::round_up(frontier_, kHugePages);
   const std::size_t pages = frontier_ < 8 * kPrefaultPages ? kHugePages : kPrefaultPages;
-  if (!commit_through(first + pages)) return;
+  if ((first + pages - frontier_) * kPageSize > room || !commit_through(first + pages)) return;
   lock.unlock();
   base::populate(range_of(first, pages));
 }

@@ -31,9 +31,10 @@ class PageHeap {
   // The least that spare_bytes() has been since the last call: memory that nobody needed in that time.
   std::size_t take_unneeded_bytes();
 
-  // Faults in the huge pages that a growing heap will need next, so that no allocator waits for them.
+  // Faults in the huge pages that a growing heap will need next, so that no allocator waits for them, unless
+  // they are more than `room` bytes.
   [[nodiscard]] bool wants_prefault() const { return wants_prefault_; }
-  void prefault();
+  void prefault(std::size_t room);
 
   [[nodiscard]] std::size_t resident_bytes() const { return dirty_pages_ * kPageSize; }
   [[nodiscard]] std::size_t spare_bytes() const { return spare_pages_ * kPageSize; }  // free, but resident
