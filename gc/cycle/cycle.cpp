@@ -74,7 +74,6 @@ bool end_in_pause(std::size_t budget) {
   }
   report.record.heap_at_end = flush_caches();
   report.tally = total_tally();
-  report.record.duration_ns = base::now() - state.mark_start;
   if (is_checking()) checkmark::verify();
   heap::retire_spans();
   mark_cells_stale();
@@ -143,6 +142,7 @@ bool begin_cycle(Cause cause, Inquiry* inquiry) {
     begin_in_pause(cause, inquiry);
     if (stop_the_world == 0) return;
     end_in_pause(SIZE_MAX);
+    report.record.duration_ns = base::now() - state.mark_start;
     finish();
     if (stop_the_world > 1) heap::sweep_some(SIZE_MAX);
   });
@@ -233,6 +233,7 @@ void try_end_cycle() {
   const base::Critical critical;
   if (!move_phase(Phase::kMarking, Phase::kEnding)) return;
   bool ended = false;
+  report.record.duration_ns = base::now() - state.mark_start - report.last_pauses;
   timed_pause(state.cause, report.last_pauses, [&] { ended = end_in_pause(kLastPauseBytes); });
   if (!ended) return resume_marking();
   finish();
