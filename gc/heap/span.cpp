@@ -84,7 +84,6 @@ Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
 
 void Span::destroy(Span* span) {
   std::fill_n(&arena.page(span->pages.base), span->pages.size / kPageSize, Page{});
-  explicit_bzero(&span->pages, sizeof span->pages);  // The leak detector searches freed memory too.
   records::free(span, record_size(span->slots));
 }
 
