@@ -143,7 +143,8 @@ double Pacer::assist_ratio(std::size_t heap_at_start, std::size_t heap_now, std:
 
 void CpuLimiter::update(std::int64_t gc_ns, std::int64_t total_ns, int procs) {
   const std::int64_t capacity_ns = std::int64_t{1'000'000'000} * std::max(procs, 1);
-  const std::int64_t others_ns = std::max<std::int64_t>(total_ns - gc_ns, 0);
+  // Negative when a long shift ends: earlier updates took its time for the program's, and this takes that back.
+  const std::int64_t others_ns = total_ns - gc_ns;
   // The fill may pass the capacity a little. Were that excess dropped, the collector would gain it each time limiting
   // switched on, and settle well above half.
   fill_ns_ = std::clamp<std::int64_t>(fill_ns_ + gc_ns - others_ns, 0, capacity_ns + capacity_ns / 4);

@@ -127,4 +127,12 @@ TEST_CASE("the limiter lets a burst through, then holds the collector to half th
   CHECK_FALSE(limiter.limiting());
 }
 
+TEST_CASE("the limiter counts a shift that is reported late in full") {
+  CpuLimiter limiter;
+  limiter.update(500'000'000, 500'000'000, 1);
+  limiter.update(0, 500'000'000, 1);
+  limiter.update(500'000'000, 0, 1);
+  CHECK(limiter.limiting());
+}
+
 }  // namespace weft::gc
