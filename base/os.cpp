@@ -32,6 +32,10 @@ void sleep_for(Nanos duration) noexcept {
   futex_wait(never_woken, 0, now() + duration);
 }
 
+void sleep_for_ever() noexcept {
+  for (std::atomic<std::uint32_t> never_woken{0};;) futex_wait(never_woken, 0);
+}
+
 void yield_thread() noexcept { sched_yield(); }
 
 pid_t thread_id() noexcept { return gettid(); }

@@ -18,6 +18,7 @@ inline constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 
 Nanos now() noexcept;
 void sleep_for(Nanos duration) noexcept;
+[[noreturn]] void sleep_for_ever() noexcept;
 void yield_thread() noexcept;
 pid_t thread_id() noexcept;
 

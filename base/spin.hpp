@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <mutex>
 
+#include "base/fork.hpp"
 #include "base/os.hpp"
 
 namespace weft::base {
@@ -35,6 +36,7 @@ class Backoff {
 
   void wait() noexcept {
     if (spin()) return;
+    refuse_if_forked();  // There the other thread is gone.
     // Sleeping in the end lets a thread of lower priority run, which yielding does not.
     ++round_ < kYieldRounds ? yield_thread() : sleep_for(20 * kMicrosecond);
   }

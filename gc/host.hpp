@@ -61,6 +61,8 @@ class Host {
 
   virtual Account& account() = 0;  // the caller's
   virtual int procs() = 0;
+  // Whether the process is exiting, and whoever owns the cycle or would run destructors may never go on.
+  virtual bool is_halted() { return false; }
   virtual bool has_idle_procs() = 0;
   virtual std::size_t overhead_bytes() = 0;  // the host's own memory, which counts against the limit
 

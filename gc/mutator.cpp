@@ -133,6 +133,7 @@ Mutator::Mutator(bool is_guest) : is_guest_(is_guest), older(begin_registration(
 Mutator* newest_mutator() { return newest; }
 
 void Mutator::enter() {
+  base::refuse_if_forked();
   for (base::Backoff backoff;;) {
     if (entered_.exchange(true)) {
       backoff.wait();  // Another plain thread has this guest.

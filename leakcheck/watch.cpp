@@ -1,6 +1,4 @@
 // Checks that nobody calls: in the background, and at exit.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -9,13 +7,13 @@
 #include <weft/rt/scheduler.hpp>
 
 #include "base/metadata.hpp"
-#include "base/peek.hpp"
 #include "base/settings.hpp"
 #include "gc/cycle/pacing.hpp"
 #include "gc/cycle/state.hpp"
 #include "leakcheck/detector.hpp"
 #include "leakcheck/settle.hpp"
 #include "rt/goroutine/spawn.hpp"
+#include "rt/process/exit.hpp"
 #include "rt/start.hpp"
 #include "rt/time/timers.hpp"
 
@@ -80,9 +78,12 @@ void print_if_grown(const LeakReport& report) {
   if (std::any_of(report.findings.begin(), report.findings.end(), has_grown)) std::cerr << report;
 }
 
-void check_at_exit(int status, void* process) {
-  if (getpid() != static_cast<pid_t>(reinterpret_cast<std::uintptr_t>(process)))
-    return;  // A forked child has no runtime.
+// glibc lets a handler change the status this way, and goes on with the other handlers, so no output is lost.
+void fail_exit(int status, void* /*unused*/) {
+  if (status == 0) std::exit(kLeakStatus);
+}
+
+void check_at_exit() {
   const bool suspects_fail = base::settings().debug.leakexit > 1;
   const LeakOptions options{.patience = std::chrono::milliseconds(suspects_fail ? 1000 : 100)};
   const std::uint64_t caller = goroutine_id();
@@ -93,8 +94,7 @@ void check_at_exit(int status, void* process) {
   });
   if (report.leaked == 0 && (report.suspects == 0 || !suspects_fail)) return;
   std::cerr << report;
-  // glibc lets a handler change the status this way, and goes on with the other handlers, so no output is lost.
-  if (status == 0) std::exit(kLeakStatus);
+  on_exit(fail_exit, nullptr);
 }
 
 }  // namespace
@@ -119,8 +119,7 @@ LeakWatcher::~LeakWatcher() {
 
 void rt::start_leak_checks() {
   const base::Settings::Debug& debug = base::settings().debug;
-  if (debug.leakexit != 0)
-    on_exit(leakcheck::check_at_exit, base::pointer_at<void>(static_cast<std::uintptr_t>(getpid())));
+  if (debug.leakexit != 0) before_exit(leakcheck::check_at_exit);
   if (debug.leakwatch != 0) {
     static base::Immortal<leakcheck::Watch> watch;
     watch->interval = std::chrono::seconds(debug.leakwatch);

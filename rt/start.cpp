@@ -1,11 +1,15 @@
 #include "rt/start.hpp"
 
+#include "base/fork.hpp"
 #include "base/settings.hpp"
 #include "gc/heap/arena.hpp"
 #include "gc/host.hpp"
+#include "rt/debug/crash.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "rt/host/host.hpp"
 #include "rt/poll/poller.hpp"
+#include "rt/process/exit.hpp"
+#include "rt/process/fork.hpp"
 #include "rt/sched/housekeeper.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/preempt.hpp"
@@ -17,7 +21,9 @@ namespace {
 void start() {
   const base::KeepErrno keep;
   base::settings();
-  adopt_signal_mask();
+  adopt_thread_modes();
+  watch_for_fork();
+  install_crash_handlers();
   poller::init();
   install_preemption();
   start_sysmon();
@@ -26,12 +32,16 @@ void start() {
   init_goroutines();
   gc::start(scheduler_host());
   start_housekeeper();
+  watch_for_exit();
   start_leak_checks();
 }
 
 }  // namespace
 
-void ensure_started() { [[maybe_unused]] static const bool started = (start(), true); }
+void ensure_started() {
+  base::refuse_if_forked();
+  [[maybe_unused]] static const bool started = (start(), true);
+}
 
 }  // namespace weft::rt
 

@@ -19,6 +19,7 @@
   .text
 
 function weft_switch_context
+  ldurb wzr, [sp, #-0xb0]  // A stack overflows here, and not in jump_fcontext, which has no unwind table.
   adrp x16, weft_jump_fcontext
   ldr x16, [x16, :lo12:weft_jump_fcontext]
   br x16

@@ -28,6 +28,7 @@
 // jump_fcontext leaves by an indirect jump. Entering it by a call would leave one entry too many in the CPU's return
 // predictor, and every later `ret` would be mispredicted.
 function weft_switch_context
+  testb $0, -0x58(%rsp)  // A stack overflows here, and not in jump_fcontext, which has no unwind table.
   lea 1f(%rip), %rax
   push %rax
   .cfi_adjust_cfa_offset 8

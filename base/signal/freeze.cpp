@@ -6,7 +6,6 @@
 
 #include <dirent.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,11 +60,6 @@ bool map_tables() {
   madvise(memory, sizeof(Tables), MADV_NOHUGEPAGE);
   tables = static_cast<Tables*>(memory);
   return true;
-}
-
-std::size_t count_threads(const ProcFile& folder) {
-  struct stat status {};
-  return fstat(folder.descriptor(), &status) == 0 ? status.st_nlink - 2 : 0;
 }
 
 }  // namespace
@@ -126,10 +120,10 @@ bool Freeze::stop_all(Exempt exempt, Nanos patience) {
 
 Freeze::Listing Freeze::list_threads(Exempt exempt) {
   const ProcFile folder("/proc/self/task");
-  const std::size_t expected = count_threads(folder);
+  const int expected = count_threads();
   const std::size_t known = count_;
   const pid_t self = gettid();
-  std::size_t listed = 0;
+  int listed = 0;
   bool saw_self = false;
 
   alignas(dirent64) std::array<char, 4096> buffer{};
@@ -147,7 +141,7 @@ Freeze::Listing Freeze::list_threads(Exempt exempt) {
   }
   if (size < 0) return Listing::kFailed;
   // A listing can skip a thread when another exits meanwhile.
-  if (listed != expected || listed != count_threads(folder)) return Listing::kChanged;
+  if (listed != expected || listed != count_threads()) return Listing::kChanged;
   if (count_ != known) return Listing::kChanged;
   return saw_self ? Listing::kSame : Listing::kFailed;  // This /proc may belong to another PID namespace.
 }

@@ -56,6 +56,9 @@ void complete(ucontext_t& context, long result);
 // Marks the result behind the PC as final, for a signal that arrives before the next instruction runs.
 void settle(ucontext_t& context);
 
+// After a call to an address that holds no code: moves back into the calling instruction, so that unwinding works.
+void undo_call(ucontext_t& context);
+
 // The first argument of the running weft_unmasked_call, which the context must be inside.
 std::uintptr_t unmasked_call_argument(const ucontext_t& context);
 

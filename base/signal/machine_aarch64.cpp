@@ -84,6 +84,8 @@ std::optional<std::uintptr_t> trace_overwritten_word(const ucontext_t& context) 
   return origin.value(general_registers(context)[static_cast<std::size_t>(origin.base)], sp(context));
 }
 
+void undo_call(ucontext_t& context) { context.uc_mcontext.pc = context.uc_mcontext.regs[30] - 1; }
+
 void rewind(ucontext_t& context, const SystemCall& call) {
   context.uc_mcontext.pc -= kCallSize;
   context.uc_mcontext.regs[0] = overwritten_word(call);

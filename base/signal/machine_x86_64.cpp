@@ -113,6 +113,12 @@ std::optional<std::uintptr_t> trace_overwritten_word(const ucontext_t& context) 
   return origin.value(get(context, slot), sp(context));
 }
 
+void undo_call(ucontext_t& context) {
+  if (!is_readable(sp(context))) return;
+  set(context, REG_RIP, peek<std::uintptr_t>(sp(context)) - 1);
+  set(context, REG_RSP, sp(context) + sizeof(void*));
+}
+
 void rewind(ucontext_t& context, const SystemCall& call) {
   set(context, REG_RIP, pc(context) - kCallSize);
   set(context, REG_RAX, overwritten_word(call));

@@ -1,5 +1,6 @@
 #include "base/signal/thread_state.hpp"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,6 +59,11 @@ std::optional<ThreadStatus> read_thread_status(pid_t tid) {
   if (!file.failed()) return status;
   if (syscall(SYS_tgkill, getpid(), tid, 0) != 0 && errno == ESRCH) return ThreadStatus{.exited = true};
   return std::nullopt;
+}
+
+int count_threads() {
+  struct stat folder {};
+  return stat("/proc/self/task", &folder) == 0 ? static_cast<int>(folder.st_nlink) - 2 : 0;
 }
 
 }  // namespace weft::base

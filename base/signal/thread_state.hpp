@@ -33,4 +33,7 @@ struct ThreadStatus {
 // Nothing if /proc does not say.
 std::optional<ThreadStatus> read_thread_status(pid_t tid);
 
+// All those of the process, or 0 if /proc does not say.
+int count_threads();
+
 }  // namespace weft::base

@@ -270,6 +270,8 @@ std::uintptr_t watch(std::uintptr_t address) {
 }  // namespace weft::gc
 
 void weft::collect() {
+  gc::ensure_started();
+  if (gc::host().is_halted()) return;
   gc::run_cycle(gc::Cause::kForced);
   gc::host().await_destructors(gc::destructors_queued());
 }

@@ -2,6 +2,7 @@
 #include <weft/base/panic.hpp>
 #include <weft/gc/ptr.hpp>
 
+#include "base/fork.hpp"
 #include "gc/cycle/marking.hpp"
 #include "gc/mark/roots.hpp"
 #include "gc/mutator.hpp"
@@ -9,12 +10,14 @@
 namespace weft::detail {
 
 void Slot::add_root(std::uintptr_t word) noexcept {
+  if (base::is_forked_child) return;
   const base::Critical critical;
   asm volatile("" : : "r"(word) : "memory");  // Until here, a goroutine's register may be all that holds the target.
   gc::roots::add(&word_);
 }
 
 void Slot::replace_with_barrier(std::uintptr_t word) noexcept {
+  if (base::is_forked_child) return store(word);  // It never collects, and its exit() destroys global Ptrs.
   const gc::MutatorScope mutator;
   if (gc::epoch.marking) gc::shade(*mutator, &word_, word_);
   store(word);

@@ -101,6 +101,7 @@ void detail::add_local(LocalKey& key, const Ptr<void>& value, void (*destroy)(vo
 }
 
 void detail::destroy_locals() noexcept {
+  base::refuse_if_forked();
   if (auto* locals = static_cast<rt::Locals*>(rt::current_goroutine()->locals)) locals->destroy();
 }
 

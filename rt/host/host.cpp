@@ -80,6 +80,7 @@ class SchedulerHost final : public gc::Host {
   }
 
   int procs() override { return rt::procs; }
+  bool is_halted() override { return rt::is_halted; }
   bool has_idle_procs() override { return idle.processors != 0; }
   std::size_t overhead_bytes() override { return goroutine_memory(); }
 };

@@ -36,10 +36,10 @@ Goroutine* GlobalQueue::pop_batch(RunQueue& queue, int procs) {
   return &first;
 }
 
-Goroutine* GlobalQueue::pop_bound() {
+Goroutine* GlobalQueue::pop_first(FunctionRef<bool(const Goroutine&)> is_wanted) {
   const std::lock_guard lock(lock_);
   GoroutineList passed;
-  while (list_.size() != 0 && !list_.front()->is_bound) passed.push(list_.pop());
+  while (list_.size() != 0 && !is_wanted(*list_.front())) passed.push(list_.pop());
   Goroutine* found = list_.size() != 0 ? &list_.pop() : nullptr;
   passed.append(list_);
   list_ = passed;

@@ -50,8 +50,7 @@ class alignas(base::kCacheLine) GlobalQueue {
   Goroutine* pop();
   // Takes one P's fair share, returns the first, and puts the rest in `queue`, which must be empty.
   Goroutine* pop_batch(RunQueue& queue, int procs);
-  // Takes the first that has a thread of its own waiting for it.
-  Goroutine* pop_bound();
+  Goroutine* pop_first(FunctionRef<bool(const Goroutine&)> is_wanted);
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size() == 0; }

@@ -93,7 +93,8 @@ bool sleep_in_poller(Nanos until, GoroutineList& woken) {
   until = std::min(until, earliest_timer());
   poller::poll(until, woken);
   polling_until = kNotPolling;
-  return woken.size() != 0 || earliest_timer() <= base::now();
+  return woken.size() != 0 || earliest_timer() <= base::now() ||
+         (machine_wanted_since() != kNever && has_work_for_anyone());
 }
 
 // Returns whether the machine was given a P.
@@ -158,7 +159,9 @@ void start_spinner() {
     --idle.spinners;
     const bool lacks_thread = idle.processors != 0;
     lock.unlock();
-    if (lacks_thread) request_machine();
+    if (!lacks_thread) return;
+    request_machine();
+    if (is_anyone_polling()) poller::interrupt();  // The new thread may be long in coming, or never come.
     return;
   }
   Processor& processor = *pop_processor(nullptr);
@@ -270,6 +273,19 @@ void set_procs(int count) {
     lists.processors[kept++] = processor;
   }
   idle.processors = static_cast<int>(kept);
+}
+
+Processor* take_put_away_processor() {
+  const std::lock_guard lock(lists.lock);
+  for (Processor* processor : all_processors()) {
+    if (std::exchange(processor->is_put_away, false)) return processor;
+  }
+  return nullptr;
+}
+
+std::size_t count_put_away_processors() {
+  const std::lock_guard lock(lists.lock);
+  return static_cast<std::size_t>(std::ranges::count_if(all_processors(), &Processor::is_put_away));
 }
 
 int idle_machine_count() { return lists.machine_count; }

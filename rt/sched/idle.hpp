@@ -68,6 +68,10 @@ void hand_off(Processor& processor);
 // Sets `procs`, and puts away or brings out Ps to match. They must all have been made.
 void set_procs(int count);
 
+// For a halt. The first returns null if there is none.
+Processor* take_put_away_processor();
+std::size_t count_put_away_processors();
+
 bool is_anyone_polling();
 int idle_machine_count();
 // Whether goroutines are waiting while no P has a thread.

@@ -177,7 +177,8 @@ base::Range own_stack() {
   return {reinterpret_cast<std::uintptr_t>(bottom), size};
 }
 
-void adopt_signal_mask() {
+void adopt_thread_modes() {
+  first_float_mode = base::FloatMode::current();
   pthread_sigmask(SIG_SETMASK, nullptr, &machine_mask);
   for (const int needed : {SIGURG, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&machine_mask, needed);
 }

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/critical.hpp"
+#include "base/float_mode.hpp"
 #include "base/note.hpp"
 #include "base/pages.hpp"
 #include "base/spin.hpp"
@@ -39,6 +40,7 @@ struct alignas(base::kCacheLine) Machine {
 
   base::Relaxed<Goroutine*> locked;             // by lock_os_thread()
   const base::Interruption* stopped = nullptr;  // while its goroutine waits in the signal handler
+  bool is_stopped_in_libc = false;              // and not in a call, so that it may hold a lock
   base::Relaxed<bool> is_spinning;
   base::Relaxed<bool> is_in_blocking;
   bool must_exit = false;
@@ -55,6 +57,7 @@ struct alignas(base::kCacheLine) Machine {
   base::Range frames;  // the part of that below the thread's own variables
   base::Range signal_stack;
   Machine* older = nullptr;
+  const Goroutine* traced = nullptr;  // scheddetail's own
 
   // Waits out any pause.
   void acquire(Processor& taken);
@@ -93,7 +96,9 @@ const ServiceThread* newest_service_thread();
 // The calling thread's stack, or nothing if libc does not know it. Calls malloc.
 base::Range own_stack();
 
-// Machines will block the signals that the calling thread does now, apart from those that the runtime needs.
-void adopt_signal_mask();
+// Machines will block the signals that the calling thread does now, apart from those that the runtime needs, and
+// goroutines will start in its floating-point mode.
+void adopt_thread_modes();
+inline constinit base::FloatMode first_float_mode;
 
 }  // namespace weft::rt

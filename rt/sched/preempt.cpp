@@ -8,7 +8,9 @@
 
 #include "base/context.hpp"
 #include "base/signal/interrupt.hpp"
+#include "base/system_code.hpp"
 #include "rt/sched/find_work.hpp"
+#include "rt/sched/halt.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/ready.hpp"
 #include "rt/sched/switch.hpp"
@@ -20,6 +22,7 @@ namespace {
 struct Stop {
   Goroutine& goroutine;
   base::Interruption& interruption;
+  bool is_in_libc;
 };
 
 void finish_call(Goroutine& goroutine, Machine& machine, base::Interruption& interruption) {
@@ -34,7 +37,7 @@ void finish_call(Goroutine& goroutine, Machine& machine, base::Interruption& int
 
 void give_way(Goroutine& goroutine, Machine& machine) {
   if (!attend(*machine.processor)) return;
-  if (idle_machine_count() == 0 && !can_spare_threads()) {
+  if (idle_machine_count() == 0 && !can_spare_threads() && !is_halted) {
     // Unfair, but alive. The request stands, for the goroutine's next safepoint.
     machine.processor->interrupt();
     return;
@@ -47,14 +50,16 @@ void give_way(Goroutine& goroutine, Machine& machine) {
 }
 
 void wait_in_place(void* context, void* argument) {
-  auto& [goroutine, interruption] = *static_cast<Stop*>(argument);
+  auto& [goroutine, interruption, is_in_libc] = *static_cast<Stop*>(argument);
   Machine& machine = *goroutine.machine;
   const bool was_bound = std::exchange(goroutine.is_bound, true);
   machine.stopped = &interruption;
+  machine.is_stopped_in_libc = is_in_libc;
   goroutine.put_context(context);
   interruption.in_call() ? finish_call(goroutine, machine, interruption) : give_way(goroutine, machine);
   take_over(machine, goroutine);
   machine.stopped = nullptr;
+  machine.is_stopped_in_libc = false;
   goroutine.is_bound = was_bound;
 }
 
@@ -64,14 +69,19 @@ void on_interrupt(base::Interruption& interruption) {
   // On any other stack, such as a signal handler's, there is no telling how much of the goroutine's own is in use.
   if (!thread.goroutine->stack.range().contains(interruption.sp())) return;
   if (!interruption.in_call() && !thread.mutator->interrupted()) return;
+  const bool is_in_libc = !interruption.in_call() && base::is_system_code(interruption.pc());
+  if (is_in_libc && is_clearing_libc()) return;
   const base::Critical critical;
-  Stop stop{*thread.goroutine, interruption};
+  Stop stop{*thread.goroutine, interruption, is_in_libc};
   base::with_saved_context(wait_in_place, &stop);
 }
 
 }  // namespace
 
-void install_preemption() { base::install_interrupt_handler(on_interrupt); }
+void install_preemption() {
+  base::find_system_code();
+  base::install_interrupt_handler(on_interrupt);
+}
 
 void signal_holder(const Processor& processor, bool is_asleep) {
   const Machine* machine = processor.machine;

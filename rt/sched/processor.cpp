@@ -41,6 +41,14 @@ void resize_processors(int count, bool by_user) {
   for (Processor* processor : all_processors().subspan(static_cast<std::size_t>(count))) processor->interrupt();
 }
 
+void set_halted(bool halted) {
+  const base::Critical critical;
+  const std::lock_guard lock(resize_lock);
+  is_halted = halted;
+  set_procs(procs);
+  for (Processor* processor : all_processors()) processor->interrupt();
+}
+
 }  // namespace weft::rt
 
 int weft::max_procs() {

@@ -51,9 +51,12 @@ std::span<Processor* const> all_processors();
 
 inline constinit base::Relaxed<int> procs;
 
-inline bool is_surplus(const Processor& processor) { return processor.id >= procs; }
+inline constinit std::atomic<bool> is_halted{false};  // see rt/sched/halt.hpp
+
+inline bool is_surplus(const Processor& processor) { return processor.id >= procs || is_halted; }
 
 // Sets `procs`, making Ps as needed. A change that the user asked for makes later automatic ones do nothing.
 void resize_processors(int count, bool by_user);
+void set_halted(bool halted);
 
 }  // namespace weft::rt

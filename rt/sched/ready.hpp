@@ -8,6 +8,7 @@
 namespace weft::rt {
 
 inline void ready_globally(Goroutine& goroutine) {
+  base::refuse_if_forked();
   goroutine.status = Status::kRunnable;
   global_queue.push(goroutine);
   wake_processor();

@@ -114,8 +114,10 @@ void goroutine_main(base::Transfer transfer) {
     Goroutine& self = *current_goroutine();
     *self.machine->error_number = 0;
     *self.machine->exceptions = {};
+    first_float_mode.restore();
     base::Critical::leave();
     self.entry(self.closure.data());
+    base::refuse_if_forked();
     if (self.locals != nullptr) [[unlikely]]
       detail::destroy_locals();
     base::Critical::enter();

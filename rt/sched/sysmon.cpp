@@ -8,7 +8,9 @@
 #include "base/metadata.hpp"
 #include "base/note.hpp"
 #include "gc/collector.hpp"
+#include "rt/debug/schedtrace.hpp"
 #include "rt/poll/poller.hpp"
+#include "rt/process/exit.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/preempt.hpp"
 #include "rt/sched/ready.hpp"
@@ -98,7 +100,7 @@ Urge watch_slice(Processor& processor, Observation& seen, Nanos now) {
 void rescue_bound_goroutines(Nanos now) {
   if (now - machine_wanted_since() < kMillisecond) return;
   while (Processor* processor = take_idle_processor()) {
-    Goroutine* goroutine = global_queue.pop_bound();
+    Goroutine* goroutine = global_queue.pop_first([](const Goroutine& queued) { return queued.is_bound; });
     if (goroutine == nullptr) return hand_off(*processor);
     goroutine->machine->give(*processor);
   }
@@ -122,7 +124,7 @@ Urge look(Nanos now) {
   }
   if (!global_queue.empty() || gc::wants_workers()) wake_processor();
   rescue_bound_goroutines(now);
-  return urge;
+  return watch_exiting_thread(now) ? Urge::kStayAlert : urge;
 }
 
 bool is_all_idle() { return idle.processors >= procs && machine_wanted_since() == base::kNever; }
@@ -134,11 +136,12 @@ void sysmon_main() {
   Urge urge = Urge::kNone;
   for (int quiet_looks = 0;; ++quiet_looks) {
     if (quiet_looks > kQuickLooks) pause = std::min(2 * pause, kLongestSleep);
+    const Nanos next_trace = trace_scheduler(base::now());
     depth = Depth::kAsleep;
     const bool is_all_quiet = is_all_idle();
     if (!is_all_quiet) depth = pause == kShortestSleep ? Depth::kAlert : Depth::kDozing;
-    const bool was_woken =
-        alarm.sleep(is_all_quiet ? next_chores : base::now() + (urge == Urge::kNone ? pause : kShortestSleep));
+    const Nanos next_look = is_all_quiet ? next_chores : base::now() + (urge == Urge::kNone ? pause : kShortestSleep);
+    const bool was_woken = alarm.sleep(std::min(next_look, next_trace));
     depth = Depth::kAlert;
 
     const Nanos now = base::now();

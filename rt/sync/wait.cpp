@@ -1,5 +1,8 @@
 #include "rt/sync/wait.hpp"
 
+#include <algorithm>
+
+#include "rt/process/deadlock.hpp"
 #include "rt/synctest/bubble.hpp"
 
 namespace weft::rt {
@@ -7,13 +10,18 @@ namespace {
 
 // An answer often comes sooner than a plain thread could sleep and be woken.
 constexpr base::Nanos kThreadSpin = 5 * base::kMicrosecond;
+// Only a longer one is worth suspecting of deadlock.
+constexpr base::Nanos kShortWait = 20 * base::kMillisecond;
 
 }  // namespace
 
 void Wait::park_otherwise() {
   if (goroutine_ == nullptr) {
     base::Critical::leave();
-    if (!note_.sleep(when, kThreadSpin) && !claim(nullptr, kTimedOut)) note_.sleep();
+    base::refuse_if_forked();
+    if (note_.sleep(std::min(when, base::now() + kShortWait), kThreadSpin)) return;
+    if (!has_deadline()) return sleep_until_woken(*this, note_);
+    if (!note_.sleep(when) && !claim(nullptr, kTimedOut)) note_.sleep();
     return;
   }
   if (!is_durable_) {

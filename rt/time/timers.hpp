@@ -34,6 +34,16 @@ class alignas(base::kCacheLine) Timers {
  public:
   [[nodiscard]] base::Nanos earliest() const { return earliest_; }
 
+  [[nodiscard]] bool empty() {
+    const std::lock_guard lock(lock_);
+    return tree_.empty();
+  }
+  // Takes time in proportion.
+  [[nodiscard]] std::size_t size() {
+    const std::lock_guard lock(lock_);
+    return tree_.size();
+  }
+
   // Fires those that are due at `now`, up to a ring's worth.
   void run(base::Nanos now) {
     if (earliest_.load(std::memory_order_relaxed) <= now) fire_due(now);

@@ -9,7 +9,7 @@
 namespace weft {
 
 // Runs a full cycle, and returns once the destructors of what it found dead have run. It gives up on a destructor
-// only if that has been blocked on a channel or a lock for a second.
+// only if that has been blocked on a channel or a lock for a second. It does nothing in a static destructor.
 void collect();
 
 // As GOGC: how much the heap may grow over what the last cycle left. Negative turns the trigger off.
