@@ -37,7 +37,6 @@ alignas(base::kCacheLine) constinit std::atomic<Nanos> polling_until{kNotPolling
 // The next three need the lock.
 
 void push_processor(Processor& processor) {
-  processor.slices += 1;
   processor.preempt = false;
   processor.is_put_away = is_surplus(processor);
   if (!processor.is_put_away) lists.processors[static_cast<std::size_t>(idle.processors++)] = &processor;
@@ -47,6 +46,7 @@ Processor* pop_processor(Processor* preferred) {
   if (idle.processors == 0) return nullptr;
   const auto last = lists.processors.begin() + --idle.processors;
   if (preferred != nullptr) std::iter_swap(std::find(lists.processors.begin(), last, preferred), last);
+  (*last)->slices += 1;
   return *last;
 }
 

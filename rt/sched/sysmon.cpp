@@ -70,21 +70,24 @@ bool is_asleep(const Machine& machine, Observation& seen) {
   return std::exchange(seen.cpu_time, cpu_time) == cpu_time && is_same_thread;
 }
 
+bool is_in_use(const Processor& processor) { return processor.machine != nullptr || processor.lender != nullptr; }
+
 Urge watch_slice(Processor& processor, Observation& seen, Nanos now) {
   const RunQueue::Sighting next = processor.queue.peek_next();
   const bool is_next_stalled = std::exchange(seen.next, next) == next && next.goroutine != nullptr;
   const Machine* machine = processor.machine;
-  if (seen.slices != processor.slices || machine == nullptr) {
-    // A P that is lent keeps its slice going, or a loop of short blocking calls would never give way.
-    if (seen.slices != processor.slices || processor.lender == nullptr) seen.slice_began = now;
+  if (seen.slices != processor.slices) {
     seen.slices = processor.slices;
+    seen.slice_began = now;
     return Urge::kNone;
   }
+  // A P that is lent keeps its slice going, or a loop of short blocking calls would never give way.
+  if (!is_in_use(processor)) return Urge::kNone;
   const bool has_waiting = is_next_stalled || processor.queue.ring_size() != 0 || !global_queue.empty();
   if (has_waiting) wake_processor();
   const bool is_wanted = has_waiting && idle.processors == 0;
   const bool is_over = now - seen.slice_began >= kTimeSlice;
-  const bool asleep = is_asleep(*machine, seen);
+  const bool asleep = machine != nullptr && is_asleep(*machine, seen);
   if (asleep && (is_wanted || is_over)) signal_holder(processor, true);
   const bool owes_marking = idle.processors == 0 && gc::worker_due(processor, now, kWorkerSlack);
   if (!(is_over && is_wanted) && !owes_marking && !is_surplus(processor)) return Urge::kNone;
