@@ -130,7 +130,10 @@ Urge look(Nanos now) {
   return watch_exiting_thread(now) ? Urge::kStayAlert : urge;
 }
 
-bool is_all_idle() { return idle.processors >= procs && machine_wanted_since() == base::kNever; }
+bool is_all_idle() {
+  return idle.processors >= procs && machine_wanted_since() == base::kNever &&
+         std::ranges::none_of(all_processors(), [](const Processor* surplus) { return is_in_use(*surplus); });
+}
 
 void sysmon_main() {
   const base::Critical critical;
