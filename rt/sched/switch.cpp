@@ -159,6 +159,7 @@ void switch_to(Goroutine& self, Goroutine& next) {
     return suspend(self);
   }
   next.status = Status::kRunnable;
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // for Inspection, in place of leaving a queue
   switch_out(self, machine, destination(machine, &next, try_take_successor(machine, &next)));
 }
 
