@@ -10,7 +10,10 @@ namespace weft::rt {
 
 void Timer::arm() {
   Processor* processor = current_processor();
-  if (processor == nullptr) processor = all_processors()[base::random_below(static_cast<std::uint32_t>(+procs))];
+  if (processor == nullptr) {
+    const std::span<Processor* const> made = all_processors();  // `procs` may have grown past these.
+    processor = made[base::random_below(std::min<std::uint32_t>(procs, made.size()))];
+  }
   const base::Nanos due = when;  // It may fire, and be gone, as soon as it is armed.
   if (arm_on(processor->timers)) wake_for_timer(due);
 }
