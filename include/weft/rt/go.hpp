@@ -20,6 +20,7 @@ struct StackSize {
 namespace detail {
 
 inline constexpr std::size_t kClosureBytes = 64;
+inline constexpr std::size_t kStackClosureBytes = 2048;  // A larger one runs where it is, since it might not fit.
 inline constexpr StackSize kDefaultStack{~std::size_t{0}};
 
 // Returns the place for a new goroutine's closure, which the collector scans from now on. The caller is recorded as the
@@ -33,7 +34,7 @@ template <class Fn>
 void enter_closure(void* closure) {
   Fn fn(std::move(*static_cast<Fn*>(closure)));
   static_cast<Fn*>(closure)->~Fn();
-  std::move(fn)();
+  static_cast<void>(std::move(fn)());
   keep_frame();
 }
 
@@ -45,7 +46,14 @@ struct BoxedClosure {
     static_assert(alignof(Fn) <= kMaxAlignment);
     ::new (allocate(PtrAccess::slot(box), Kind::kScanned, sizeof(Fn))) Fn(std::forward<F>(f));
   }
-  void operator()() const { enter_closure<Fn>(box.get()); }
+  void operator()() const {
+    if constexpr (sizeof(Fn) <= kStackClosureBytes) {
+      enter_closure<Fn>(box.get());
+    } else {
+      static_cast<void>(std::move(*box)());
+      box->~Fn();
+    }
+  }
 
   Ptr<Fn> box;
 };
