@@ -38,8 +38,9 @@ void ChannelLock::contend() {
   } while (lock_.is_locked() || !lock_.try_lock());
 }
 
-[[gnu::always_inline]] inline void Channel::transfer(void* to, void* from, detail::PutFunction put) const {
-  if (put != nullptr) return put(to, from);
+[[gnu::always_inline]] inline void Channel::transfer(void* to, void* from, detail::PutFunction put,
+                                                     bool is_landing) const {
+  if (put != nullptr) return put(to, from, is_landing);
   switch (type->size) {  // A copy of a known size is a single move.
     case 4: std::memcpy(to, from, 4); break;
     case 8: std::memcpy(to, from, 8); break;
@@ -52,20 +53,20 @@ void ChannelLock::contend() {
     return kClosed;
   if (Waiter* receiver = receivers.claim(kTryAgain)) {
     wakeups.add(*receiver);
-    transfer(receiver->value, value, put);
+    transfer(receiver->value, value, put, true);
     receiver->wait->set_result(kExchanged);
     return kExchanged;
   }
   if (count == capacity) return kWouldBlock;
-  transfer(slot(count), value, put);
+  transfer(slot(count), value, put, false);
   count += 1;
   return kExchanged;
 }
 
-[[gnu::always_inline]] inline bool Channel::take_from_sender(void* to, Wakeups& wakeups) {
+[[gnu::always_inline]] inline bool Channel::take_from_sender(void* to, bool is_landing, Wakeups& wakeups) {
   while (Waiter* sender = senders.claim(kExchanged)) {
     try {
-      transfer(to, sender->value, sender->put);
+      transfer(to, sender->value, sender->put, is_landing);
       wakeups.add(*sender);
       return true;
     } catch (...) {
@@ -94,14 +95,14 @@ Exchange Channel::ring_alarm(void* to, base::Nanos now) {
 [[gnu::always_inline]] inline Exchange Channel::try_receive(void* to, LazyNow& now, Wakeups& wakeups) {
   if (count != 0) {
     void* oldest = slot(0);
-    transfer(to, oldest, type->move);
+    transfer(to, oldest, type->move, true);
     if (type->destroy != nullptr) type->destroy(oldest);
     head = head + 1 == capacity ? 0 : head + 1;
     // If a sender is waiting then the buffer was full, and the slot just emptied is now its last.
-    if (!take_from_sender(oldest, wakeups)) count -= 1;
+    if (!take_from_sender(oldest, false, wakeups)) count -= 1;
     return kExchanged;
   }
-  if (take_from_sender(to, wakeups)) return kExchanged;
+  if (take_from_sender(to, true, wakeups)) return kExchanged;
   if (closed.load(std::memory_order_relaxed)) return kClosed;
   if (alarm_when != base::kNever && alarm_when <= now.on(clock)) [[unlikely]]
     return ring_alarm(to, now.on(clock));

@@ -122,8 +122,8 @@ struct Channel {
     return alarm_when != base::kNever && (clock != ClockId::kReal || alarm_when <= now.on(clock));
   }
 
-  void transfer(void* to, void* from, detail::PutFunction put) const;
-  bool take_from_sender(void* to, Wakeups& wakeups);
+  void transfer(void* to, void* from, detail::PutFunction put, bool is_landing) const;
+  bool take_from_sender(void* to, bool is_landing, Wakeups& wakeups);
   Exchange ring_alarm(void* to, base::Nanos now);
 };
 

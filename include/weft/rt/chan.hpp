@@ -45,8 +45,8 @@ class Polled : public std::optional<T> {
 
 namespace detail {
 
-// Constructs an element at `to` from whatever is at `from`.
-using PutFunction = void (*)(void* to, void* from);
+// Constructs an element from whatever is at `from`. `to` is a slot in the buffer, or else a receiver's Landing.
+using PutFunction = void (*)(void* to, void* from, bool is_landing);
 
 struct ElementType {
   std::size_t size;
@@ -59,15 +59,27 @@ struct ElementType {
 template <class T>
 inline constexpr bool kCopiesBytes = std::is_trivially_copyable_v<T>;
 
+// Such a value goes straight into the receiver's optional, since one more move could lose it.
+template <class T>
+inline constexpr bool kMoveMayThrow = !kCopiesBytes<T> && !std::is_nothrow_move_constructible_v<T>;
+
 template <class T, class From>
-void put_element(void* to, void* from) {
-  ::new (to) T(static_cast<From&&>(*static_cast<std::remove_reference_t<From>*>(from)));
+void put_value(void* to, From&& from, [[maybe_unused]] bool is_landing) {
+  if constexpr (kMoveMayThrow<T>) {
+    if (is_landing) return static_cast<void>((*static_cast<std::optional<T>**>(to))->emplace(std::forward<From>(from)));
+  }
+  ::new (to) T(std::forward<From>(from));
+}
+
+template <class T>
+void put_element(void* to, void* from, bool is_landing) {
+  put_value<T>(to, std::move(*static_cast<T*>(from)), is_landing);
 }
 
 template <class T>
 inline constexpr ElementType kElementType = {
     sizeof(T),  // NOLINT(bugprone-sizeof-expression): T may well be a pointer
-    alignof(T), kind_of<T>(), kCopiesBytes<T> ? nullptr : &put_element<T, T>,
+    alignof(T), kind_of<T>(), kCopiesBytes<T> ? nullptr : &put_element<T>,
     kCopiesBytes<T> ? nullptr : +[](void* element) { static_cast<T*>(element)->~T(); }};
 
 inline constexpr std::uintptr_t kMaySend = 1;  // and close
@@ -91,11 +103,11 @@ std::size_t channel_capacity(const rt::Channel* channel) noexcept;
 
 // Room for a received value.
 template <class T>
-union Landing {
-  Landing() {}   // NOLINT(modernize-use-equals-default): that may be deleted
-  ~Landing() {}  // NOLINT(modernize-use-equals-default)
-  Landing(const Landing&) = delete;
-  Landing& operator=(const Landing&) = delete;
+union RawLanding {
+  RawLanding() {}   // NOLINT(modernize-use-equals-default): that may be deleted
+  ~RawLanding() {}  // NOLINT(modernize-use-equals-default)
+  RawLanding(const RawLanding&) = delete;
+  RawLanding& operator=(const RawLanding&) = delete;
 
   [[gnu::always_inline]] std::optional<T> take(bool received) {
     if (!received) return nothing();
@@ -108,6 +120,28 @@ union Landing {
 
   T value;
 };
+
+template <class T>
+struct OptionalLanding {
+  std::optional<T>&& take(bool received) {
+    if (!received) value.reset();
+    return std::move(value);
+  }
+
+  std::optional<T>* place = &value;  // First, for put_value().
+  std::optional<T> value{};
+};
+
+template <class T>
+using Landing = std::conditional_t<kMoveMayThrow<T>, OptionalLanding<T>, RawLanding<T>>;
+
+template <class T>
+[[gnu::always_inline]] inline std::optional<T> receive_in_place(rt::Channel* channel) {
+  std::optional<T> value;
+  std::optional<T>* place = &value;
+  channel_receive(channel, &place);
+  return value;
+}
 
 struct ChanAccess;
 
@@ -165,8 +199,12 @@ class ChanHandle {
   // Blocks until there is a value. Empty once the channel is closed and drained.
   [[gnu::always_inline]] std::optional<T> recv() const  // NOLINT(modernize-use-nodiscard): waiting may be the point
       requires kReceives {
-    Landing<T> landing;
-    return landing.take(channel_receive(channel(), &landing));
+    if constexpr (kMoveMayThrow<T>) {
+      return receive_in_place<T>(channel());
+    } else {
+      Landing<T> landing;
+      return landing.take(channel_receive(channel(), &landing));
+    }
   }
 
   // These never block. `value` is moved or copied only if it is sent.

@@ -38,7 +38,7 @@ struct RecvCase {
       handler(landing.take(received));
     } else {
       static_assert(std::is_invocable_v<F&>, "on_recv's handler takes a std::optional<T>, or nothing");
-      landing.take(received);
+      static_cast<void>(landing.take(received));
       handler();
     }
   }
@@ -57,8 +57,8 @@ struct SendCase {
     if constexpr (kKeepsValue) {
       return {ChanAccess::channel(channel), std::addressof(value), nullptr, true};
     } else {
-      const PutFunction put = [](void* to, void* from) {
-        ::new (to) T(static_cast<V&&>(static_cast<SendCase*>(from)->value));
+      const PutFunction put = [](void* to, void* from, bool is_landing) {
+        put_value<T>(to, static_cast<V&&>(static_cast<SendCase*>(from)->value), is_landing);
       };
       return {ChanAccess::channel(channel), this, put, true};
     }
