@@ -144,6 +144,8 @@ template <class T>
 }
 
 struct ChanAccess;
+template <class T>
+class ChanIterator;
 
 template <class T, std::uintptr_t Rights>
 class ChanHandle {
@@ -153,7 +155,7 @@ class ChanHandle {
  public:
   using value_type = T;
   using InertType = ChanHandle;
-  class iterator;
+  using iterator = ChanIterator<T>;
 
   // A Chan is unbuffered unless given a capacity. An end on its own starts nil, as does a handle once moved from.
   [[gnu::always_inline]] ChanHandle() requires(kSends&& kReceives) : ChanHandle(0) {}
@@ -259,14 +261,14 @@ class ChanHandle {
   Slot slot_;
 };
 
-template <class T, std::uintptr_t Rights>
-class ChanHandle<T, Rights>::iterator : public OptionalIterator<iterator, T> {
+template <class T>
+class ChanIterator : public OptionalIterator<ChanIterator<T>, T> {
  public:
-  iterator() = default;
-  explicit iterator(const ChanHandle& source) : source_(source) { ++*this; }
+  ChanIterator() = default;
+  explicit ChanIterator(ChanHandle<T, kMayReceive> source) : source_(std::move(source)) { ++*this; }
 
  private:
-  friend OptionalIterator<iterator, T>;
+  friend OptionalIterator<ChanIterator, T>;
 
   [[gnu::always_inline]] std::optional<T> fetch() const { return source_.recv(); }
 

@@ -79,6 +79,12 @@ struct OtherwiseCase {
   F handler;
 };
 
+// Keeps select() from taking calls that are meant for POSIX's.
+template <class Case>
+concept SelectCase = requires(Case& one) {
+  one.op();
+};
+
 template <class Case>
 concept Otherwise = requires {
   typename std::remove_cvref_t<Case>::IsOtherwise;
@@ -109,7 +115,7 @@ detail::OtherwiseCase<std::decay_t<F>> otherwise(F&& handler = {}) {
 
 // Waits until some case can proceed, chooses uniformly among those that can, runs its handler and returns its index.
 // With no cases it blocks for ever. Throws Panic if it chooses to send on a closed channel.
-template <class... Cases>
+template <detail::SelectCase... Cases>
 [[gnu::always_inline]] inline std::size_t select(Cases&&... cases) {
   constexpr int kDefaults = (0 + ... + int{detail::Otherwise<Cases>});
   static_assert(kDefaults <= 1, "select takes at most one otherwise()");
