@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <iterator>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -23,7 +24,12 @@ class OptionalIterator {
   [[gnu::always_inline]] Self& operator++() {
     auto& self = static_cast<Self&>(*this);
     value_.reset();  // The last value must not stay alive while this waits for the next.
-    if (std::optional<T> next = self.fetch()) value_.emplace(std::move(*next));
+    try {
+      ::new (&value_) std::optional<T>(self.fetch());  // In place, since one more move could throw and lose it.
+    } catch (...) {
+      ::new (&value_) std::optional<T>();
+      throw;
+    }
     return self;
   }
   void operator++(int) { ++*this; }
