@@ -1,5 +1,5 @@
 #   weft/     the workloads on weft: weft_bench NAME [SIZE]
-#   peers/    the same work on Go, which ./dev bench builds, and on Boehm GC
+#   peers/    the same work on Go, which ./dev bench builds, on Boehm GC and on Boost.Fiber
 #   harness/  what the C++ workloads share
 #   compare/  runs them all in turn and sets their figures beside the targets
 
@@ -30,4 +30,11 @@ if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
   add_dependencies(benchmarks boehm_peer)
 endif()
 
-add_dependencies(bench_test benchmarks)
+find_package(boost_fiber CONFIG QUIET)
+if(TARGET Boost::fiber)
+  add_executable(fiber_peer EXCLUDE_FROM_ALL peers/fiber/sched.cpp)
+  target_link_libraries(fiber_peer PRIVATE bench_harness Boost::fiber Threads::Threads)
+  add_dependencies(benchmarks fiber_peer)
+endif()
+
+add_dependencies(bench_test weft_bench compare)

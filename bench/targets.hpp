@@ -48,6 +48,19 @@ inline constexpr Target kTargets[] = {
     {.figure = "leaks.time", .go = 4},
     {.figure = "chain.time", .go = 50},
     {.figure = "chain.pauses", .at_most = 3},
+    {.figure = "words.time", .go = 2},
+    {.figure = "bulk.time", .go = 2},
+    {.figure = "owned.time", .go = 2},
+    {.figure = "wide.time", .go = 2},
+    {.figure = "timers.time", .go = 2},
+    {.figure = "readers.time", .go = 2},
+    {.figure = "vector.time", .go = 2},
+    {.figure = "threads.time", .go = 2},
+    {.figure = "http.time", .go = 1},
+    {.figure = "prompt.median", .go = 1},
+    {.figure = "prompt.p99", .go = 1},
+    {.figure = "fair.median", .go = 1},
+    {.figure = "fair.p99", .go = 1},
 };
 
 }  // namespace bench

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <limits>
 
+#include "bench/compare/chart.hpp"
 #include "bench/compare/measure.hpp"
 #include "bench/compare/table.hpp"
 
@@ -40,7 +41,13 @@ std::string caption(const Plan& plan) {
       processor());
 }
 
-int compare(const Plan& plan, const std::string& markdown) {
+bool save(const std::string& file, const std::string& text) {
+  if (file.empty() || std::ofstream(file) << text << std::flush) return true;
+  fmt::print(stderr, "Cannot write {}.\n", file);
+  return false;
+}
+
+int compare(const Plan& plan, const std::string& markdown, const std::string& svg) {
   const Measurements measurements = measure(plan);
   const std::string report = render(tabulate(measurements.figures)) + '\n' + caption(plan);
   fmt::print("\n{}", report);
@@ -48,11 +55,7 @@ int compare(const Plan& plan, const std::string& markdown) {
     fmt::print(stderr, "A run failed, so the table is incomplete{}.\n", markdown.empty() ? "" : " and was not saved");
     return 1;
   }
-  if (!markdown.empty() && !(std::ofstream(markdown) << report << std::flush)) {
-    fmt::print(stderr, "Cannot write {}.\n", markdown);
-    return 1;
-  }
-  return 0;
+  return save(markdown, report) && save(svg, chart(measurements.figures)) ? 0 : 1;
 }
 
 }  // namespace
@@ -63,6 +66,7 @@ int main(int argc, char** argv) {
   plan.programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   plan.workloads = bench::all_workloads();
   std::string markdown;
+  std::string svg;
 
   const CLI::Validator positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
   CLI::App app("Runs weft and its peers alternately, and prints their figures beside the targets.", "./dev bench");
@@ -74,8 +78,9 @@ int main(int argc, char** argv) {
       ->needs("NAME")
       ->type_name("INT");
   app.add_option("--markdown", markdown, "Also write the table to this file")->type_name("FILE");
+  app.add_option("--chart", svg, "Also draw the ratios to Go in this SVG file")->type_name("FILE");
   app.add_option("--programs", plan.programs, "The folder that holds weft_bench and the peers")
       ->check(CLI::ExistingDirectory);
   CLI11_PARSE(app, argc, argv);
-  return bench::compare(plan, markdown);
+  return bench::compare(plan, markdown, svg);
 }

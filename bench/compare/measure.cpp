@@ -50,6 +50,7 @@ const std::vector<Contender>& contenders() {
       {"Go", "go_peer", "put Go 1.26 (https://go.dev/dl) or micromamba on PATH and run ./dev bench", {}, &Target::go},
       {"Boehm", "boehm_peer", get_boehm, {}, &Target::boehm},
       {"Boehm incremental", "boehm_peer", get_boehm, {"GC_ENABLE_INCREMENTAL=1"}},
+      {"Boost.Fiber", "fiber_peer", "sudo apt install libboost-fiber-dev"},
   };
   return all;
 }

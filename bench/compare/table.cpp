@@ -10,11 +10,6 @@ namespace {
 
 enum Column { kFigure, kUnit, kWeft, kPeer, kPeers, kRatio, kTarget, kMet };
 
-double median(std::vector<double> samples) {
-  std::sort(samples.begin(), samples.end());
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
 std::string number(double value) { return value >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value); }
 
 std::string summary(const std::vector<double>& samples) {
@@ -23,21 +18,14 @@ std::string summary(const std::vector<double>& samples) {
   return fmt::format("{} ({}-{})", number(median(samples)), number(*least), number(*most));
 }
 
-Target target_of(const Figure& figure) {
-  const auto* found = std::find_if(std::begin(kTargets), std::end(kTargets),
-                                   [&](const Target& target) { return target.figure == figure.name; });
-  return found != std::end(kTargets) ? *found : Target{};
-}
-
 void judge(Row& row, const std::string& target, bool met) {
   row[kTarget] = target;
   row[kMet] = met ? "yes" : "NO";
 }
 
 void compare(Row& row, double ours, double theirs, double wanted) {
-  const double ratio = theirs == ours ? 1 : theirs / ours;
-  // Rounded down, so that a miss never shows as the target's own figure.
-  row[kRatio] = std::isinf(ratio) ? "inf" : fmt::format("{:.2f}x", std::floor(ratio * 100 + 1e-9) / 100);
+  const double ratio = ratio_of(ours, theirs);
+  row[kRatio] = ratio_text(ratio);
   if (wanted > 0) judge(row, fmt::format("{}x", wanted), ratio >= wanted);
 }
 
@@ -68,6 +56,23 @@ std::vector<Row> rows_of(const Figure& figure) {
 }
 
 }  // namespace
+
+double median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+Target target_of(const Figure& figure) {
+  const auto* found = std::find_if(std::begin(kTargets), std::end(kTargets),
+                                   [&](const Target& target) { return target.figure == figure.name; });
+  return found != std::end(kTargets) ? *found : Target{};
+}
+
+double ratio_of(double ours, double theirs) { return theirs == ours ? 1 : theirs / ours; }
+
+std::string ratio_text(double ratio) {
+  return std::isinf(ratio) ? "inf" : fmt::format("{:.2f}x", std::floor(ratio * 100 + 1e-9) / 100);
+}
 
 std::vector<Row> tabulate(const std::vector<Figure>& figures) {
   std::vector<Row> table = {{"Figure", "Unit", "weft", "Peer", "Peer's", "Ratio", "Target", "Met"}};

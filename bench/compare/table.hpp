@@ -9,6 +9,12 @@
 
 namespace bench {
 
+double median(std::vector<double> samples);
+Target target_of(const Figure& figure);
+double ratio_of(double ours, double theirs);
+// Rounded down, so that a miss never shows as the target's own figure.
+std::string ratio_text(double ratio);
+
 using Row = std::array<std::string, 8>;
 
 // A heading, then a row for each figure and peer.

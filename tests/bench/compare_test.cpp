@@ -38,8 +38,10 @@ TEST_CASE_METHOD(Contenders, "sides take turns, and their medians are held to th
   add("weft_bench", "echo $1.time $((run * run * 10)) ns/op");
   add("go_peer", "echo $1.time 120 ns/op");
   const auto markdown = folder.path() / "table.md";
-  const ProcessResult result = compare({"spawn", "--runs", "3", "--markdown", markdown});
+  const ProcessResult result =
+      compare({"spawn", "--runs", "3", "--markdown", markdown, "--chart", folder.path() / "chart.svg"});
   CHECK(result.ok());
+  CHECK_THAT(read_file(folder.path() / "chart.svg"), ContainsSubstring(">spawn.time<") && ContainsSubstring(">3.00x<"));
   CHECK_THAT(result.out,
              ContainsSubstring("| spawn.time | ns/op | 40 (10-90) | Go | 120 (120-120) | 3.00x | 3x | yes |"));
   CHECK_THAT(read_file(markdown), ContainsSubstring("40 (10-90)"));

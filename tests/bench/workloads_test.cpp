@@ -14,7 +14,8 @@ TEST_CASE("each of weft_bench's workloads gets its own answer right and prints i
   REQUIRE(names.str().size() > 1);
 
   for (std::string name; names >> name;) {
-    const ProcessResult result = run_command(program, {.args = {name, name == "trees" ? "10" : "1000"}});
+    const ProcessResult result =
+        run_command(program, {.args = {name, name == "trees" || name == "fair" ? "10" : "1000"}});
     INFO(name << ": " << result);
     CHECK(result.ok());
     int targets = 0;
