@@ -198,8 +198,9 @@ TEST_CASE("racing cancels, deadlines and children agree on one ending") {
   AT_SEVERAL_PROCS();
   std::atomic<int> faults = 0;
   for (int round = 0; round < 300; ++round) {
-    const auto [root, cancel_root] = weft::with_timeout({}, round * 200ns);
-    const auto [middle, cancel_middle] = weft::with_cancel(root);
+    const std::pair<Context, Cancel> root = weft::with_timeout({}, round * 200ns);
+    const std::pair<Context, Cancel> child = weft::with_cancel(root.first);
+    const Context& middle = child.first;
     std::vector<Context> leaves(20);
     for (Context& leaf : leaves) leaf = weft::with_cancel(middle).first;
     std::atomic<int> callbacks = 0;
@@ -209,12 +210,12 @@ TEST_CASE("racing cancels, deadlines and children agree on one ending") {
     group.go([&] {
       if (callback.stop()) ++callbacks, group.done();
     });
-    for (const Cancel& cancel : {cancel_root, cancel_middle, cancel_root}) {
+    for (const Cancel& cancel : {root.second, child.second, root.second}) {
       group.go([&, cancel] {
         cancel(failure("why"));
         for (const Context& leaf : leaves) faults += leaf.err() ? 0 : 1;
       });
-      group.go([&, middle = middle] {
+      group.go([&] {
         const Context late = weft::with_cancel(middle).first;
         const std::error_code early = late.err();
         late.done().recv();

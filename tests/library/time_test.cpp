@@ -252,7 +252,7 @@ TEST_CASE("misuse of a bubble is an error") {
 TEST_CASE("goroutines in bubbles side by side wake when a model says") {
   AT_SEVERAL_PROCS();
   std::atomic<int> faults = 0;
-  const auto relay = [&](unsigned seed, weft::Receiver<Time> in, weft::Sender<Time> out) {
+  const auto relay = [&](unsigned seed, const weft::Receiver<Time>& in, const weft::Sender<Time>& out) {
     Dice dice(seed);
     for (Time expected = weft::now(); const std::optional<Time> sent = in.recv();) {
       const auto work = dice.seconds_below(10);
