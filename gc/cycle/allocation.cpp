@@ -76,8 +76,16 @@ std::size_t count_batch() {
   return heap;
 }
 
+// Assists are waived while the world will not stop, so over the memory limit an allocator is slowed instead.
+void hold_back() {
+  const base::Nanos until = base::now() + base::kMillisecond;
+  const auto is_over = [] { return !pause_is_deferred(); };
+  while (base::now() < until && !is_over()) host().wait(Event::kMarking, is_over, until);
+}
+
 void react_to_growth(std::size_t heap) {
   if (wants_tending()) host().wake_housekeeper();
+  if (heap > pacing::plan.most_resident && !pacing::plan.limited && pause_is_deferred()) hold_back();
   const Phase phase = state.phase;
   if (phase == Phase::kIdle) {
     const bool due = heap >= pacing::plan.trigger;
