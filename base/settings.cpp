@@ -32,6 +32,7 @@ constexpr auto kDebugKeys = std::to_array<Row<int Settings::Debug::*>>({
     {"gccheckmark", &Settings::Debug::gccheckmark},
     {"clobberfree", &Settings::Debug::clobberfree},
     {"gcstress", &Settings::Debug::gcstress},
+    {"memprofilerate", &Settings::Debug::memprofilerate},
     {"mprotectguards", &Settings::Debug::mprotectguards},
     {"leakexit", &Settings::Debug::leakexit},
     {"leakwatch", &Settings::Debug::leakwatch},

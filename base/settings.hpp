@@ -39,6 +39,7 @@ struct Settings {
     int clobberfree = 0;
     int gcstress = 0;
     int mprotectguards = 0;
+    int memprofilerate = -1;  // when unset
     int leakexit = 0;
     int leakwatch = 0;
   } debug;

@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include <type_traits>
+#include <utility>
 
 #include "base/context.hpp"
 
@@ -46,6 +47,28 @@ struct Walk {
   }
 };
 
+bool is_throwing(std::uintptr_t function) {
+  const auto is = [function](auto* known) { return function == reinterpret_cast<std::uintptr_t>(known); };
+  return is(_Unwind_RaiseException) || is(_Unwind_Resume) || is(_Unwind_Resume_or_Rethrow) || is(_Unwind_ForcedUnwind);
+}
+
+struct SampleWalk {
+  Walk<std::uintptr_t> walk;
+  SampleOptions options;
+  bool has_met_signal = false;
+
+  static _Unwind_Reason_Code step(_Unwind_Context* frame, void* arg) {
+    auto& [walk, options, has_met_signal] = *static_cast<SampleWalk*>(arg);
+    int interrupted = 0;
+    _Unwind_GetIPInfo(frame, &interrupted);
+    if (interrupted != 0 && !std::exchange(has_met_signal, true) && options.from_signal) walk.count = 0;
+    const std::uintptr_t function = _Unwind_GetRegionStart(frame);
+    if (options.stop_at != 0 && function == options.stop_at) return _URC_END_OF_STACK;
+    const _Unwind_Reason_Code result = Walk<std::uintptr_t>::step(frame, &walk);
+    return has_met_signal && is_throwing(function) ? _URC_END_OF_STACK : result;
+  }
+};
+
 template <class Entry>
 std::size_t walk_suspended(const void* context, std::span<Entry> entries) {
   Walk<Entry> walk{entries};
@@ -59,6 +82,12 @@ std::size_t walk_suspended(const void* context, std::span<Entry> entries) {
   Walk<std::uintptr_t> walk{pcs};
   _Unwind_Backtrace(Walk<std::uintptr_t>::step, &walk);
   return walk.count;
+}
+
+[[gnu::noinline]] std::size_t unwind_for_sample(std::span<std::uintptr_t> pcs, SampleOptions options) {
+  SampleWalk sample{{pcs}, options};
+  _Unwind_Backtrace(SampleWalk::step, &sample);
+  return sample.walk.count;
 }
 
 std::size_t unwind_suspended(const void* context, std::span<std::uintptr_t> pcs) {

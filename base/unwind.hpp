@@ -25,6 +25,15 @@ inline std::uintptr_t call_site(const void* return_address) {
 // Fills `pcs` with the caller's stack, as far as it fits, and returns the count.
 std::size_t unwind_here(std::span<std::uintptr_t> pcs);
 
+struct SampleOptions {
+  bool from_signal = false;    // Starts at the code that a signal interrupted, leaving out its handler.
+  std::uintptr_t stop_at = 0;  // A function that is left out, with its callers.
+};
+
+// The same for a profiler, which may have stopped the thread at any instruction. The stack ends at a throw that a
+// signal has interrupted, since that may be halfway through overwriting its callers' registers.
+std::size_t unwind_for_sample(std::span<std::uintptr_t> pcs, SampleOptions options);
+
 // The same for a context of base/context.hpp, which must stay suspended meanwhile. Its stack is only read.
 std::size_t unwind_suspended(const void* context, std::span<std::uintptr_t> pcs);
 

@@ -15,6 +15,8 @@ namespace {
 
 std::string one_line(std::string_view text) { return base::escaped(text, base::Escape::kControls); }
 
+}  // namespace
+
 std::string labels_text(const Sample& sample) {
   std::vector<std::string> pairs;
   for (const auto& [key, value] : sample.labels) {
@@ -26,8 +28,6 @@ std::string labels_text(const Sample& sample) {
   std::ranges::sort(pairs);
   return pairs.empty() ? "" : fmt::format("# labels: {{{}}}\n", fmt::join(pairs, ", "));
 }
-
-}  // namespace
 
 Profile count_profile(const std::string& name) {
   return {.sample_types = {{name, "count"}}, .period_type = {name, "count"}, .period = 1};

@@ -49,8 +49,10 @@ void write_pprof(const Profile& profile, std::ostream& out);
 // Go's debug=1 text for a count profile, from the first sample type. Equal samples are merged.
 void write_count_text(const Profile& profile, std::ostream& out);
 
-// The pieces of that text which Go's other text profiles share: "@ 0x4a1b 0x4c2d", and a "#" line for each frame.
+// The pieces of that text which Go's other text profiles share: "@ 0x4a1b 0x4c2d", a "#" line for any labels, and one
+// for each frame.
 std::string address_text(const Sample& sample);
+std::string labels_text(const Sample& sample);
 std::string frames_text(const Sample& sample, bool hide_runtime);
 
 // For writers: checks the samples, and looks up all their symbols at once.

@@ -5,9 +5,11 @@
 #include <map>
 #include <stdexcept>
 #include <weft/diag/profiles.hpp>
+#include <weft/diag/sampling.hpp>
 
 #include "base/metadata.hpp"
 #include "diag/leak_formats.hpp"
+#include "diag/sampled/samples.hpp"
 #include "leakcheck/detector.hpp"
 #include "leakcheck/report/gather.hpp"
 #include "rt/debug/snapshot.hpp"
@@ -64,25 +66,41 @@ void write_leak_profile(std::ostream& out, int debug) {
 }
 
 struct Kind {
-  std::string_view name;
+  ProfileInfo info;
   void (*write)(std::ostream& out, int debug);
 };
 
 constexpr auto kKinds = std::to_array<Kind>({
-    {"goroutine", write_goroutine_profile},
-    {"goroutineleak", write_leak_profile},
+    {{"allocs", "Where managed memory has been allocated, since the process began"}, write_allocs_profile},
+    {{"assist", "Where allocation has had to stop and mark for the collector"}, write_assist_profile},
+    {{"block", "Where goroutines have waited on channels and locks; needs set_block_profile_rate"},
+     write_block_profile},
+    {{"goroutine", "The stack of every goroutine"}, write_goroutine_profile},
+    {{"goroutineleak", "The stacks of goroutines that can never wake; runs a cycle"}, write_leak_profile},
+    {{"heap", "Where the memory that the last cycle found alive was allocated"}, write_heap_profile},
+    {{"mutex", "The unlocks that others have waited for; needs set_mutex_profile_fraction"}, write_mutex_profile},
+    {{"threadcreate", "What made the runtime start each of its threads"}, write_thread_profile},
 });
 
 }  // namespace
 }  // namespace weft::diag
 
+std::span<const weft::ProfileInfo> weft::profiles() {
+  static constexpr auto kInfos = [] {
+    std::array<ProfileInfo, diag::kKinds.size()> infos;
+    for (std::size_t i = 0; i < infos.size(); ++i) infos[i] = diag::kKinds[i].info;
+    return infos;
+  }();
+  return kInfos;
+}
+
 void weft::detail::write_profile(std::string_view name, std::ostream& out, int debug) {
   if (debug < 0)
     throw std::invalid_argument(fmt::format("weft::write_profile: debug is {}; it must be 0 or more", debug));
   for (const diag::Kind& kind : diag::kKinds) {
-    if (kind.name == name) return kind.write(out, debug);
+    if (kind.info.name == name) return kind.write(out, debug);
   }
   std::string names;
-  for (const diag::Kind& kind : diag::kKinds) names += fmt::format("\n  {}", kind.name);
+  for (const diag::Kind& kind : diag::kKinds) names += fmt::format("\n  {}", kind.info.name);
   throw std::invalid_argument(fmt::format("weft::write_profile: there is no \"{}\". There are:{}", name, names));
 }

@@ -26,10 +26,10 @@ static_assert(index_of(std::uint64_t{1} << 48) == Histogram::kBuckets - 1);
 
 }  // namespace
 
-void Histogram::record(nanoseconds duration) noexcept {
+void Histogram::record(nanoseconds duration, std::uint64_t times) noexcept {
   const auto ns = static_cast<std::uint64_t>(std::max(duration, nanoseconds::zero()).count());
-  ++counts_[std::min(index_of(ns), kBuckets - 1)];
-  ++count_;
+  counts_[std::min(index_of(ns), kBuckets - 1)] += times;
+  count_ += times;
 }
 
 nanoseconds Histogram::quantile(double q) const {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "base/critical.hpp"
 #include "base/os.hpp"
@@ -59,7 +60,8 @@ class Host {
   // Someone should call tend() soon.
   virtual void wake_housekeeper() = 0;
 
-  virtual Account& account() = 0;  // the caller's
+  virtual Account& account() = 0;                   // the caller's
+  virtual std::string_view labels() { return {}; }  // the caller's, for profiles
   virtual int procs() = 0;
   // Whether the process is exiting, and whoever owns the cycle or would run destructors may never go on.
   virtual bool is_halted() { return false; }

@@ -5,6 +5,7 @@
 
 #include "base/metadata.hpp"
 #include "gc/cycle/state.hpp"
+#include "gc/observe/trace.hpp"
 
 namespace {
 
@@ -202,6 +203,7 @@ Pause pause(FunctionRef<void()> body, Manner manner) {
   }
   const Nanos end = base::now();
   if (world.state.exchange(kRunning) == kPausedWithSleepers) base::futex_wake(&world.state);
+  trace::record_span(trace::Kind::kPause, stopped ? 1 : 0, 0, start, end);
   // Markers shelved their work for a pause that was not the cycle's own, and told nobody.
   if (state.phase == Phase::kMarking) call_for_markers();
   return {stopped, end - start};

@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "base/critical.hpp"
+#include "base/sampling.hpp"
 #include "base/spin.hpp"
 #include "gc/heap/cache.hpp"
 #include "gc/mark/marker.hpp"
@@ -54,6 +55,9 @@ class alignas(base::kCacheLine) Mutator {
   base::Relaxed<base::Nanos> worker_time;  // as a fractional worker, in this cycle
   Cache cache;
   Marker marker;
+  base::SampleBudget heap_budget;
+  base::SampleBudget assist_budget;
+  std::uint16_t trace_lane = 0;
 };
 
 // The head of the list of all mutators.

@@ -19,6 +19,7 @@ namespace {
 ChainedHandler handler;  // Its address marks the runtime's signals.
 std::atomic<InterruptHook> interrupt_hook = nullptr;
 std::atomic<InterruptHook> freeze_hook = nullptr;
+std::atomic<TickHook> tick_hook = nullptr;
 std::atomic<bool> libc_is_understood = false;
 
 // The kernel carries 48 bytes of a siginfo, of which sigqueue's fields take 32.
@@ -41,6 +42,8 @@ void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
   Sighting sighting;
   if (info->si_code == SI_QUEUE && info->si_value.sival_ptr == &handler) {
     std::memcpy(static_cast<void*>(&sighting), reinterpret_cast<char*>(info) + kSightingOffset, sizeof sighting);
+  } else if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &handler) {
+    tick_hook.load()(1 + info->si_overrun);
   } else if (forward_to_host(info, context)) {
     return;
   }
@@ -80,6 +83,17 @@ void install_interrupt_handler(InterruptHook on_interrupt) {
 }
 
 void set_freeze_hook(InterruptHook hook) { freeze_hook = hook; }
+
+void set_tick_hook(TickHook hook) { tick_hook = hook; }
+
+sigevent tick_event(pid_t tid) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = SIGURG;
+  event.sigev_value.sival_ptr = &handler;
+  event._sigev_un._tid = tid;
+  return event;
+}
 
 void send_interrupt(pid_t tid, const Sighting& sighting) {
   const KeepErrno keep_errno;

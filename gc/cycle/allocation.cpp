@@ -14,6 +14,7 @@
 #include "gc/cycle/pacing.hpp"
 #include "gc/cycle/scavenger.hpp"
 #include "gc/heap/heap.hpp"
+#include "gc/observe/samples.hpp"
 
 namespace weft::gc {
 namespace {
@@ -27,10 +28,12 @@ struct Claim {
   void* object = nullptr;
   std::size_t bytes = 0;  // newly taken from the heap
   std::size_t dirty = 0;  // of the object, still to be zeroed
+  double weight = 0;      // in the heap profile
 };
 
 Claim claim(detail::Slot& owner, Kind kind, std::size_t bytes) {
   const MutatorScope mutator;
+  HeapSampler& sampler = mutator->cache.sampler();
   Claim claim;
   std::uintptr_t object = 0;
   if (bytes > detail::kMaxSmallSize) {
@@ -39,12 +42,18 @@ Claim claim(detail::Slot& owner, Kind kind, std::size_t bytes) {
     object = span->pages.base;
     claim.bytes = span->slot_size;
     claim.dirty = span->zeroed ? 0 : span->slot_size;
+    claim.weight = sampler.offer(span->slot_size);
   } else {
     const std::size_t span_class = detail::span_class(kind, bytes);
     detail::Run& run = mutator->cache.runs()[span_class];
-    if (run.next == run.end) claim.bytes = mutator->cache.refill(span_class);
-    if (run.next == run.end) return {};
+    if (run.next == run.end && !sampler.is_cut(span_class)) {
+      claim.bytes = mutator->cache.refill(span_class);
+      if (claim.bytes == 0) return {};
+      sampler.offer(span_class, run);
+    }
+    if (run.next == run.end) claim.weight = sampler.mend(span_class, run);
     object = std::exchange(run.next, run.next + detail::slot_size(bytes));
+    if (claim.weight != 0) sampler.offer(span_class, run);
   }
   mutator->uncounted_bytes += claim.bytes;
   owner.fill(object);
@@ -115,7 +124,7 @@ void pay_for(std::size_t bytes, Kind kind) {
 
 }  // namespace weft::gc
 
-void* weft::detail::allocate_slowly(Slot& owner, Kind kind, std::size_t bytes) {
+void* weft::detail::allocate_slowly(Slot& owner, Kind kind, std::size_t bytes, const char* type) {
   gc::ensure_started();
   if (bytes > 64 * base::kMiB && bytes > std::min(base::machine_memory(), gc::arena.data.size)) throw std::bad_alloc();
   gc::Claim claim = gc::claim(owner, kind, bytes);
@@ -123,6 +132,7 @@ void* weft::detail::allocate_slowly(Slot& owner, Kind kind, std::size_t bytes) {
     claim = gc::claim_after_collecting(owner, kind, bytes);
   // Outside the critical section, since it may take long. Meanwhile a marker may take stale words for pointers.
   if (claim.dirty != 0) std::memset(claim.object, 0, claim.dirty);
+  if (claim.weight != 0) gc::sample_allocation(claim.object, slot_size(bytes), type, claim.weight);
   if (claim.bytes != 0) gc::pay_for(claim.bytes, kind);
   return claim.object;
 }

@@ -5,6 +5,7 @@
 
 #include "gc/cycle/marking.hpp"
 #include "gc/cycle/pacing.hpp"
+#include "gc/observe/samples.hpp"
 
 namespace weft::gc {
 namespace {
@@ -47,11 +48,11 @@ void assist(std::size_t bytes) {
     const auto wanted = static_cast<std::size_t>(std::clamp(owed, kLeastWork, kMostWork));
     std::size_t paid = take_credit(wanted);
     if (static_cast<double>(paid) < std::min(owed, kMostWork)) {
-      host().aside([&] {
-        const Shift shift = mark(Role::kAssist, [&](std::size_t work) { return work >= wanted; });
-        paid += shift.work;
-        account.assist_time += shift.time;
-      });
+      Shift shift;
+      host().aside([&] { shift = mark(Role::kAssist, [&](std::size_t work) { return work >= wanted; }); });
+      paid += shift.work;
+      account.assist_time += shift.time;
+      sample_assist(shift.time);
     }
     if (paid != 0) {
       account.assist_bytes += 1 + static_cast<std::int64_t>(std::min(static_cast<double>(paid) / ratio, 0x1p60));

@@ -11,6 +11,8 @@
 #include "gc/cycle/stats.hpp"
 #include "gc/heap/heap.hpp"
 #include "gc/mark/checkmark.hpp"
+#include "gc/observe/samples.hpp"
+#include "gc/observe/trace.hpp"
 
 namespace weft::gc {
 namespace {
@@ -74,6 +76,7 @@ bool end_in_pause(std::size_t budget) {
   }
   report.record.heap_at_end = flush_caches();
   report.tally = total_tally();
+  trace::record_span(trace::Kind::kMarking, 0, epoch.cycle, state.mark_start, base::now());
   if (is_checking()) checkmark::verify();
   heap::retire_spans();
   mark_cells_stale();
@@ -86,6 +89,7 @@ bool end_in_pause(std::size_t budget) {
 // this needs a pause.
 void finish() {
   const std::size_t native_bytes = visit_cells();
+  judge_sampled_objects();
   CycleRecord& record = report.record;
   record.dying = queue_destructors(owner->marker);
   settle_hidden_cells();
@@ -208,6 +212,8 @@ void start(Host& host) {
   owner = base::new_metadata<Mutator>(true);
   pacing::set_limit(base::settings().memory_limit);
   pacing::set_percent(base::settings().gc_percent);
+  is_heap_rate_exact = base::settings().debug.memprofilerate >= 0;
+  if (is_heap_rate_exact) heap_sample_rate = base::settings().debug.memprofilerate;
   start_stats();
   state.host.store(&host, std::memory_order_release);
 }

@@ -5,6 +5,7 @@
 #include "gc/cycle/cycle.hpp"
 #include "gc/cycle/pacing.hpp"
 #include "gc/mark/roots.hpp"
+#include "gc/observe/trace.hpp"
 
 namespace weft::gc {
 namespace {
@@ -97,6 +98,7 @@ Shift take_shift(Mutator& mutator, Role role, FunctionRef<bool(std::size_t)> eno
   if (work > reported) report(role, work - reported);
   const Nanos time = base::now() - start;
   time_of(role).fetch_add(time, std::memory_order_relaxed);  // read after the last pause
+  trace::record_span(trace::Kind::kShift, static_cast<std::uint8_t>(role), work, start, start + time);
   if (role == Role::kFractional) mutator.worker_time += time;
   if (role == Role::kIdle) --crew.idle_markers;
   if (role == Role::kDedicated) ++crew.dedicated_wanted;

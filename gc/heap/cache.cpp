@@ -34,6 +34,7 @@ std::size_t Cache::flush() {
       const std::size_t span_class = group * 64 + static_cast<std::size_t>(std::countr_zero(held));
       Span* span = std::exchange(spans_[span_class], nullptr);
       if (span == nullptr) continue;
+      sampler_.mend(span_class, runs_[span_class]);
       const detail::Run run = std::exchange(runs_[span_class], {});
       unused += run.end - run.next;
       span->unclaim(run);

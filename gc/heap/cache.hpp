@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "gc/heap/span.hpp"
+#include "gc/observe/heap_sampler.hpp"
 
 namespace weft::gc {
 
@@ -13,7 +14,9 @@ class Cache {
  public:
   detail::Run* runs() { return runs_.data(); }
 
-  // Replaces an empty run. Returns its size, or 0 if memory has run out.
+  HeapSampler& sampler() { return sampler_; }
+
+  // Replaces an empty run that has not been cut. Returns its size, or 0 if memory has run out.
   std::size_t refill(std::size_t span_class);
   // Gives every span back. Returns the bytes that were claimed but not allocated.
   std::size_t flush();
@@ -23,6 +26,7 @@ class Cache {
   std::array<Span*, kSpanClasses> spans_{};
   std::array<std::uint64_t, (kSpanClasses + 63) / 64>
       held_{};  // the classes that may have a span, to keep pauses short
+  HeapSampler sampler_;
 };
 
 }  // namespace weft::gc

@@ -156,7 +156,7 @@ using namespace rt;
   const std::size_t offset = (sizeof(Channel) + alignment - 1) & -alignment;
   const std::size_t trailer_bytes = kind == Kind::kFinalized ? sizeof(void*) : 0;
   const std::size_t bytes = (offset + capacity * type.size + trailer_bytes + alignment - 1) & -alignment;
-  auto* channel = static_cast<Channel*>(allocate(owner, kind, bytes));
+  auto* channel = static_cast<Channel*>(allocate(owner, kind, bytes, "weft::Chan"));
   channel->buffer_offset = static_cast<std::uint32_t>(offset);
   channel->capacity = capacity;
   channel->init(type, __builtin_return_address(0));

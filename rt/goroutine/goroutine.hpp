@@ -19,6 +19,7 @@
 
 namespace weft::rt {
 
+struct GoroutineClock;
 struct Machine;
 class Wait;
 
@@ -47,7 +48,7 @@ struct alignas(base::kCacheLine) Goroutine {
   base::Relaxed<std::uint32_t> scanned_cycle;
   base::Relaxed<Status> status;
   base::Relaxed<WaitReason> reason;
-  base::Relaxed<std::uint8_t> closure_bytes;
+  base::Relaxed<std::uint8_t> watch;  // not 0 while it is being timed: rt/observe/status.hpp
   bool is_bound;  // Only `machine` can run it: it is locked to that thread, or was stopped there by a signal.
 
   // Scanned as a root, like a stack.
@@ -64,6 +65,8 @@ struct alignas(base::kCacheLine) Goroutine {
   bool is_system;                   // the runtime's own
   bool is_main;                     // started by run() on a plain thread
   base::Relaxed<bool> is_withheld;  // from the root jobs, by an Inquiry
+  base::Relaxed<std::uint8_t> closure_bytes;
+  GoroutineClock* clock;
   gc::Account account;
   ReadLocks read_locks;
 

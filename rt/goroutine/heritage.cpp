@@ -1,6 +1,7 @@
 #include "rt/goroutine/heritage.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <utility>
 
@@ -17,7 +18,17 @@ const Heritage* exchange_heritage(const Heritage* heritage) {
       std::exchange(goroutine != nullptr ? goroutine->heritage : own_heritage, heritage));
 }
 
+std::string_view take_part(std::string_view& text) {
+  std::size_t size = 0;
+  std::memcpy(&size, text.data(), sizeof size);
+  const std::string_view part = text.substr(sizeof size, size);
+  text.remove_prefix(sizeof size + size);
+  return part;
+}
+
 }  // namespace
+
+Label take_label(std::string_view& text) { return {take_part(text), take_part(text)}; }
 
 const Heritage* thread_heritage() {
   const Goroutine* aside = calling_goroutine();
@@ -45,11 +56,13 @@ void detail::call_with_labels(std::span<const Label> added, FunctionRef<void()> 
   for (const Label& label : added) merged[label.key] = label.value;
 
   std::size_t bytes = 0;
-  for (const auto& [key, value] : merged) bytes += key.size() + value.size();
+  for (const auto& [key, value] : merged) bytes += 2 * sizeof(std::size_t) + key.size() + value.size();
   const Array<char> text = make_array<char>(bytes);
   const Array<Label> labels = make_array<Label>(merged.size());
   char* end = text.begin();
   const auto keep = [&end](std::string_view part) {
+    const std::size_t size = part.size();
+    end = std::copy_n(reinterpret_cast<const char*>(&size), sizeof size, end);
     return std::string_view(std::exchange(end, std::copy(part.begin(), part.end(), end)), part.size());
   };
   std::transform(merged.begin(), merged.end(), labels.begin(), [&](const auto& label) {

@@ -23,13 +23,20 @@ struct Heritage {
   Ptr<Bubble> bubble;
   Ptr<LeakScope> leak_scope;  // the innermost
   Array<Label> labels;        // sorted by key, each key once
-  Array<char> label_text;     // what the labels refer to
+  Array<char> label_text;     // what the labels refer to: each key and value, after its size
 };
 
 // Null if there is nothing to inherit.
 inline const Heritage* heritage_of(const Goroutine& goroutine) {
   return static_cast<const Heritage*>(goroutine.heritage);
 }
+
+// Its labels in one piece, which a profile can copy and compare. Null has none.
+inline std::string_view label_text(const Heritage* heritage) {
+  return heritage != nullptr ? std::string_view(heritage->label_text.data(), heritage->label_text.size()) : "";
+}
+// Takes the first label off such a text.
+Label take_label(std::string_view& text);
 
 // That of a plain thread, or of code inside blocking().
 const Heritage* thread_heritage();

@@ -5,6 +5,7 @@
 #include "gc/collector.hpp"
 #include "gc/heap/arena.hpp"
 #include "gc/mutator.hpp"
+#include "rt/observe/status.hpp"
 #include "rt/sched/processor.hpp"
 #include "rt/synctest/bubble.hpp"
 
@@ -76,7 +77,7 @@ void free_goroutine(Goroutine& goroutine) {
   Bubble* const bubble = bubble_of(goroutine);
   if (!goroutine.read_locks.empty()) [[unlikely]]
     goroutine.read_locks.abandon(goroutine.id);
-  goroutine.status = Status::kDead;
+  set_status(goroutine, Status::kDead);
   goroutine.closure_bytes = 0;
   goroutine.heritage = goroutine.locals = nullptr;
   with_nursery([&](Nursery& nursery) {

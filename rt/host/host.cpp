@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "gc/mutator.hpp"
+#include "rt/goroutine/heritage.hpp"
 #include "rt/host/destructors.hpp"
 #include "rt/host/roots.hpp"
 #include "rt/sched/housekeeper.hpp"
@@ -79,6 +80,7 @@ class SchedulerHost final : public gc::Host {
     return goroutine != nullptr ? goroutine->account : thread_account;
   }
 
+  std::string_view labels() override { return label_text(current_heritage()); }
   int procs() override { return rt::procs; }
   bool is_halted() override { return rt::is_halted; }
   bool has_idle_procs() override { return idle.processors != 0; }

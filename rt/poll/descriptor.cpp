@@ -112,7 +112,7 @@ void Descriptor::notify(int number, Events events, GoroutineList& woken) {
   }
   for (Waiter* waiter : waiters) {
     if (Goroutine* goroutine = waiter != nullptr ? waiter->wait->release() : nullptr) {
-      goroutine->status = Status::kRunnable;
+      make_runnable(*goroutine, current_processor());
       woken.push(*goroutine);
     }
   }

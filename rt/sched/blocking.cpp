@@ -36,7 +36,7 @@ void weft::detail::call_blocking(FunctionRef<void()> body) {
   int error_number = 0;
   run_aside([&] {
     Machine& machine = *self->machine;
-    self->status = Status::kSyscall;
+    set_status(*self, Status::kSyscall);
     machine.is_in_blocking = true;
     Processor& lent = lend(machine);
     base::Critical::leave();

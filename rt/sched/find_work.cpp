@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gc/collector.hpp"
+#include "rt/observe/status.hpp"
 #include "rt/poll/poller.hpp"
 #include "rt/sched/idle.hpp"
 #include "rt/sched/machine.hpp"
@@ -100,6 +101,7 @@ Goroutine& find_work(Machine& machine) {
 
     const Nanos now = base::now();
     plan_next_visit(processor, now);
+    keep_sampling_latency(processor, now);
     processor.timers.run(now);
     if (should_poll() && poller::claim_turn(now, kBusyPollPeriod)) poll_network(processor);
     // One shift between goroutines, whatever happens, so that they make progress too.

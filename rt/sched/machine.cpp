@@ -14,6 +14,7 @@
 #include "base/fatal.hpp"
 #include "base/metadata.hpp"
 #include "base/signal/signal_stack.hpp"
+#include "rt/observe/samples.hpp"
 #include "rt/sched/housekeeper.hpp"
 #include "rt/sched/idle.hpp"
 #include "rt/sched/processor.hpp"
@@ -116,6 +117,7 @@ void request_machine() {
   if (wanted_since == none && wanted_since.compare_exchange_strong(none, base::now())) {
     wake_housekeeper();
     rouse_sysmon();
+    thread_samples.find_here({}).add(1, 0);
   }
 }
 
@@ -163,6 +165,7 @@ void start_service_thread(const char* name, void (*body)()) {
   };
   const int error = start_thread(main, base::new_metadata<Service>(Service{name, body}));
   if (error != 0) base::fatal("cannot start the thread {}: {}", name, strerrordesc_np(error));
+  thread_samples.find_here({}).add(1, 0);
 }
 
 const ServiceThread* newest_service_thread() { return newest_service; }

@@ -26,7 +26,7 @@ struct Stop {
 };
 
 void finish_call(Goroutine& goroutine, Machine& machine, base::Interruption& interruption) {
-  goroutine.status = Status::kSyscall;
+  set_status(goroutine, Status::kSyscall);
   hand_off(machine.release());
   hurry_sysmon();  // The next goroutine may well block on the same thing.
   interruption.finish_call();
@@ -43,7 +43,7 @@ void give_way(Goroutine& goroutine, Machine& machine) {
     return;
   }
   // Queued first, so that whoever gets the P has this to run if there is nothing else.
-  goroutine.status = Status::kRunnable;
+  make_runnable(goroutine, machine.processor);
   global_queue.push(goroutine);
   hand_off(machine.release());
   await_gift(machine);

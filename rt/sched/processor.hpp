@@ -9,6 +9,7 @@
 #include "gc/mutator.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "rt/goroutine/stack.hpp"
+#include "rt/observe/latencies.hpp"
 #include "rt/sched/run_queue.hpp"
 #include "rt/time/timers.hpp"
 
@@ -17,7 +18,7 @@ namespace weft::rt {
 struct Machine;
 
 struct Processor : gc::Mutator {
-  explicit Processor(int id) : id(id) {}
+  explicit Processor(int id) : id(id) { trace_lane = static_cast<std::uint16_t>(id + 1); }
 
   const int id;
   base::Relaxed<Machine*> machine;      // its holder
@@ -27,6 +28,7 @@ struct Processor : gc::Mutator {
   // Goroutines switch straight to one another, but every so often come by the scheduler, which reads the clock.
   int switches_left = 0;
   int switches_between_visits = 1;
+  int wakeups_to_skip = 0;  // before the next sample of latency
   base::Nanos last_visit = 0;
   base::Nanos last_theft = 0;
   int petty_thefts = 0;  // in a row
@@ -41,6 +43,7 @@ struct Processor : gc::Mutator {
   Timers timers;
   Nursery nursery;
   StackCaches stacks;
+  Latencies latencies;
 };
 
 // Null on a plain thread and inside blocking(). Only a critical section keeps it from changing.

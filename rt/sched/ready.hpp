@@ -1,6 +1,7 @@
 // Making goroutines runnable. All in critical sections, on any thread.
 #pragma once
 
+#include "rt/observe/status.hpp"
 #include "rt/sched/global_queue.hpp"
 #include "rt/sched/idle.hpp"
 #include "rt/sched/processor.hpp"
@@ -9,7 +10,7 @@ namespace weft::rt {
 
 inline void ready_globally(Goroutine& goroutine) {
   base::refuse_if_forked();
-  goroutine.status = Status::kRunnable;
+  make_runnable(goroutine, current_processor());
   global_queue.push(goroutine);
   wake_processor();
 }
@@ -19,7 +20,7 @@ inline void ready(Goroutine& goroutine) {
   Processor* processor = current_processor();
   if (processor == nullptr) [[unlikely]]
     return ready_globally(goroutine);
-  goroutine.status = Status::kRunnable;
+  make_runnable(goroutine, processor);
   if (Goroutine* displaced = processor->queue.replace_next(&goroutine)) {
     processor->queue.push(displaced);
     wake_processor();
@@ -33,7 +34,7 @@ inline void ready_in_turn(Goroutine& goroutine) {
   Processor* processor = current_processor();
   if (processor == nullptr) [[unlikely]]
     return ready_globally(goroutine);
-  goroutine.status = Status::kRunnable;
+  make_runnable(goroutine, processor);
   processor->queue.push(&goroutine);
 }
 

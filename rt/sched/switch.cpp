@@ -20,7 +20,7 @@ void complete_switch(base::Transfer transfer) {
 
 [[gnu::always_inline]] inline void make_current(Machine& machine, Goroutine& goroutine) {
   goroutine.machine = &machine;
-  goroutine.status = Status::kRunning;
+  set_status(goroutine, Status::kRunning);
   detail::ThreadState& thread = detail::thread_state();
   thread.goroutine = &goroutine;
   thread.quiet = gc::epoch.guarded ? goroutine.stack.window() : detail::scanned_window;
@@ -146,7 +146,7 @@ void suspend(Goroutine& self) {
   Machine& machine = *self.machine;
   Goroutine* next = pick_successor(machine);
   if (next == &self) [[unlikely]] {
-    self.status = Status::kRunning;
+    set_status(self, Status::kRunning);
     return;
   }
   switch_out(self, machine, destination(machine, next, try_take_successor(machine, next)));

@@ -6,12 +6,24 @@
 #include <new>
 #include <utility>
 
+#include "rt/observe/samples.hpp"
+
 namespace weft::rt {
 namespace {
 
 using Key = std::pair<const void*, WaitReason>;
 
-struct Parked : Waiter, boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {};
+struct Parked : Waiter, boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
+  // The mutex profile blames each unlock for all the waiting since the one before. So that this takes constant time,
+  // the first in a lock's queue keeps the count of its waiters, and the sum of the times from which they are unpaid.
+  bool is_counted = false;
+  std::uint32_t backlog = 0;
+  std::uint64_t backlog_since = 0;  // It may wrap.
+};
+
+bool is_lock(WaitReason reason) {
+  return reason == WaitReason::kMutex || reason == WaitReason::kRWMutexWrite || reason == WaitReason::kRWMutexRead;
+}
 
 struct KeyOf {
   using type = Key;
@@ -59,6 +71,35 @@ Lot::Lot(const void* address, WaitReason reason)
 
 Lot::~Lot() {
   if (bucket_ != nullptr) unlock();
+  if (blame_ != 0) [[unlikely]]
+    sample_contention(blame_);
+}
+
+// The waiter is in the queue. If it has gone to the front, it takes over from the one behind.
+void Lot::join_backlog(Waiter& waiter) {
+  auto& parked = static_cast<Parked&>(waiter);
+  auto& first = static_cast<Parked&>(*front());
+  Tree& tree = bucket_->tree();
+  const auto second = std::next(tree.iterator_to(first));
+  if (&first == &parked && second != tree.end() && KeyOf()(*second) == KeyOf()(first)) {
+    first.backlog = std::exchange(second->backlog, 0);
+    first.backlog_since = std::exchange(second->backlog_since, 0);
+  }
+  parked.is_counted = true;
+  ++first.backlog;
+  first.backlog_since += static_cast<std::uint64_t>(base::now());
+}
+
+// The leaver was the first, and is out of the queue.
+void Lot::settle_backlog(Waiter& leaver) {
+  const auto& parked = static_cast<Parked&>(leaver);
+  const auto now = static_cast<std::uint64_t>(base::now());
+  blame_ += static_cast<base::Nanos>(parked.backlog * now - parked.backlog_since);
+  if (auto* first = static_cast<Parked*>(front())) {
+    const std::uint32_t rest = parked.backlog - (parked.is_counted ? 1 : 0);
+    first->backlog += rest;
+    first->backlog_since += rest * now;
+  }
 }
 
 void Lot::unlock() {
@@ -75,6 +116,8 @@ void Lot::unlock() {
   Tree& tree = bucket.tree();
   const Key key{address_, reason_};
   tree.insert_before(options.at_front ? tree.lower_bound(key) : tree.upper_bound(key), parked);
+  if (mutex_fraction != 0 && is_lock(reason_)) [[unlikely]]
+    join_backlog(parked);
   if (options.queued_as != nullptr) *options.queued_as = &parked;
   wait.commit();
   unlock();
@@ -97,6 +140,8 @@ Waiter* Lot::front() const {
 bool Lot::release(Waiter& waiter, std::uint8_t result) {
   auto& parked = static_cast<Parked&>(waiter);
   bucket_->tree().erase(bucket_->tree().iterator_to(parked));
+  if (parked.backlog != 0) [[unlikely]]
+    settle_backlog(parked);
   if (!parked.wait->claim(&parked, result)) return false;
   wakeups_.add(parked);
   return true;

@@ -41,11 +41,14 @@ class Lot {
 
  private:
   void unlock();
+  void join_backlog(Waiter& waiter);
+  void settle_backlog(Waiter& leaver);
 
   Wakeups wakeups_;
   const void* address_;
   WaitReason reason_;
-  LotBucket* bucket_;  // null once unlocked
+  LotBucket* bucket_;      // null once unlocked
+  base::Nanos blame_ = 0;  // for the mutex profile: the waiting that the caller has caused
 };
 
 }  // namespace weft::rt

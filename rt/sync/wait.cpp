@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rt/observe/samples.hpp"
 #include "rt/process/deadlock.hpp"
 #include "rt/synctest/bubble.hpp"
 
@@ -15,7 +16,20 @@ constexpr base::Nanos kShortWait = 20 * base::kMillisecond;
 
 }  // namespace
 
+void Wait::record_otherwise() {
+  set_status(*goroutine_, Status::kWaiting);
+  if (goroutine_->heritage != nullptr) block_in_bubble();
+}
+
 void Wait::park_otherwise() {
+  if (!has_observer(kBlockProfiler)) return sleep();
+  const base::Nanos start = base::now();
+  sleep();
+  // A goroutine's wait ends when it is woken. The rest is the scheduler's delay.
+  sample_block(reason_, (goroutine_ != nullptr ? +goroutine_->waiting_since : base::now()) - start);
+}
+
+void Wait::sleep() {
   if (goroutine_ == nullptr) {
     base::Critical::leave();
     base::refuse_if_forked();
@@ -24,7 +38,7 @@ void Wait::park_otherwise() {
     if (!note_.sleep(when) && !claim(nullptr, kTimedOut)) note_.sleep();
     return;
   }
-  if (!is_durable_) {
+  if (!is_durable_ && has_deadline()) {
     fire = [](Timer& timer) {
       auto& wait = static_cast<Wait&>(timer);
       if (wait.claim(nullptr, kTimedOut)) ready_in_turn(*wait.goroutine_);
@@ -32,7 +46,7 @@ void Wait::park_otherwise() {
     arm();
   }
   suspend(*goroutine_);
-  if (result_.load(std::memory_order_relaxed) != kTimedOut) cancel();
+  if (has_deadline() && result_.load(std::memory_order_relaxed) != kTimedOut) cancel();
   base::Critical::leave();
 }
 

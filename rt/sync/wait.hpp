@@ -61,7 +61,7 @@ class Wait : private Timer {
   }
 
   [[gnu::always_inline]] std::uint8_t park() {
-    if (goroutine_ != nullptr && when == base::kNever) [[likely]] {
+    if (goroutine_ != nullptr && when == base::kNever && !has_observer(kBlockProfiler)) [[likely]] {
       suspend(*goroutine_);
       base::Critical::leave();
     } else {
@@ -131,12 +131,14 @@ class Wait : private Timer {
     sleeper.reason = reason_;
     sleeper.is_withheld = false;  // so a leak cycle knows that this is not the wait that it saw
     sleeper.waiting_since = +coarse_now;
+    if ((reinterpret_cast<std::uintptr_t>(sleeper.heritage) | watchers_of(sleeper)) != 0) [[unlikely]]
+      return record_otherwise();
     sleeper.status = Status::kWaiting;
-    if (sleeper.heritage != nullptr) [[unlikely]]
-      block_in_bubble();
   }
 
+  void record_otherwise();
   void park_otherwise();
+  void sleep();
   void block_in_bubble();
   void unblock_in_bubble();
 

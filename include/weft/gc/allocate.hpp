@@ -50,11 +50,22 @@ struct Run {
   std::uintptr_t end = 0;
 };
 
-void* allocate_slowly(Slot& owner, Kind kind, std::size_t bytes);
+// Text with "T = " and the type's name in it, for the heap profile. It needs neither RTTI nor a complete type.
+template <class T>
+constexpr const char* named() {
+  return static_cast<const char*>(__PRETTY_FUNCTION__);
+}
+template <class T>
+inline constexpr const char* kTypeName = named<T>();
+template <class T>
+inline constexpr const char* kArrayName = named<T[]>();  // NOLINT(modernize-avoid-c-arrays)
+
+void* allocate_slowly(Slot& owner, Kind kind, std::size_t bytes, const char* type);
 
 // Returns zeroed memory, with `owner`, which must be null, already holding it. May assist the collector or park the
-// goroutine. Throws std::bad_alloc.
-[[gnu::always_inline]] inline void* allocate(Slot& owner, Kind kind, std::size_t bytes) {
+// goroutine. Throws std::bad_alloc. `type` is a kTypeName, or a plain name.
+[[gnu::always_inline]] inline void* allocate(Slot& owner, Kind kind, std::size_t bytes,
+                                             const char* type = "(runtime)") {
   ThreadState& thread = thread_state();
   thread.allocating = true;
   signal_fence();
@@ -66,7 +77,7 @@ void* allocate_slowly(Slot& owner, Kind kind, std::size_t bytes);
   signal_fence();
   thread.allocating = false;
   if (!found) [[unlikely]]
-    return allocate_slowly(owner, kind, bytes);
+    return allocate_slowly(owner, kind, bytes, type);
   if (object == 0) __builtin_unreachable();
   owner.fill(object);
   return reinterpret_cast<void*>(object);

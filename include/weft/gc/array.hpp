@@ -97,7 +97,7 @@ Array<T> make_array(std::size_t size) {
   Array<T> array;
   if (size == 0) return array;
   const std::size_t bytes = detail::array_bytes<T>(size, kFinalized ? 2 * sizeof(void*) : 0);
-  void* memory = detail::allocate(detail::PtrAccess::slot(array.data_), kKind, bytes);
+  void* memory = detail::allocate(detail::PtrAccess::slot(array.data_), kKind, bytes, detail::kArrayName<Element>);
   if constexpr (!detail::kZeroIsValue<Element>) {
     std::uninitialized_value_construct_n(static_cast<Element*>(memory), size);
   }

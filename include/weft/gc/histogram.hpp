@@ -20,7 +20,7 @@ class Histogram {
   };
 
   // A negative duration counts as zero.
-  void record(std::chrono::nanoseconds duration) noexcept;
+  void record(std::chrono::nanoseconds duration, std::uint64_t times = 1) noexcept;
 
   [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
 

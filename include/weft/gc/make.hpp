@@ -85,7 +85,7 @@ template <class T, class... Args>
   constexpr bool kFinalized = kKind == detail::Kind::kFinalized;
   constexpr std::size_t kBytes = detail::padded(sizeof(T), kFinalized ? sizeof(void*) : 0, alignof(T));
   Ptr<T> ptr;
-  void* memory = detail::allocate(detail::PtrAccess::slot(ptr), kKind, kBytes);
+  void* memory = detail::allocate(detail::PtrAccess::slot(ptr), kKind, kBytes, detail::kTypeName<Object>);
   if constexpr (kFinalized) {
     const std::size_t given = (detail::buffer_bytes(args) + ... + 0);
     detail::construct<Object>(memory, std::forward<Args>(args)...);

@@ -143,7 +143,7 @@ class MapNode {
   explicit MapNode(std::in_place_t /*tag*/, Args&&... args) {
     static_assert(alignof(Value) <= kMaxAlignment, "weft aligns objects to at most 8192 bytes");
     // Zeroed memory is an unlinked MapLink.
-    allocate(PtrAccess::slot(entry_), Kind::kScanned, sizeof(MapEntry<Value>));
+    allocate(PtrAccess::slot(entry_), Kind::kScanned, sizeof(MapEntry<Value>), kTypeName<MapEntry<Value>>);
     ::new (static_cast<void*>(__builtin_addressof(value()))) Value(std::forward<Args>(args)...);
   }
   MapNode(MapNode&&) noexcept = default;

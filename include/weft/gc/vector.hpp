@@ -177,7 +177,8 @@ class Vector {
   T* allocate(size_type capacity) {
     if (capacity > max_size()) throw std::length_error("weft::Vector: more elements than max_size()");
     if (capacity == 0) return nullptr;
-    detail::allocate(detail::PtrAccess::slot(data_), detail::storage_kind<T>(), capacity * detail::kSizeOf<T>);
+    detail::allocate(detail::PtrAccess::slot(data_), detail::storage_kind<T>(), capacity * detail::kSizeOf<T>,
+                     detail::kArrayName<T>);
     capacity_ = capacity;
     return data();
   }

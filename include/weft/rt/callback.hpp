@@ -12,7 +12,7 @@ template <class T, class... Args>
 Ptr<T> make_unfinalized(Args&&... args) {
   static_assert(alignof(T) <= kMaxAlignment, "weft aligns objects to at most 8192 bytes");
   Ptr<T> ptr;
-  construct<T>(allocate(PtrAccess::slot(ptr), Kind::kScanned, sizeof(T)), std::forward<Args>(args)...);
+  construct<T>(allocate(PtrAccess::slot(ptr), Kind::kScanned, sizeof(T), kTypeName<T>), std::forward<Args>(args)...);
   return ptr;
 }
 

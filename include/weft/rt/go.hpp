@@ -44,7 +44,7 @@ struct BoxedClosure {
   template <class F>
   BoxedClosure(std::in_place_t /*tag*/, F&& f) {
     static_assert(alignof(Fn) <= kMaxAlignment);
-    ::new (allocate(PtrAccess::slot(box), Kind::kScanned, sizeof(Fn))) Fn(std::forward<F>(f));
+    ::new (allocate(PtrAccess::slot(box), Kind::kScanned, sizeof(Fn), "(closure)")) Fn(std::forward<F>(f));
   }
   void operator()() const {
     if constexpr (sizeof(Fn) <= kStackClosureBytes) {

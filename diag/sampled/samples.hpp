@@ -1,0 +1,35 @@
+// From the runtime's sample tables to profiles.
+#pragma once
+
+#include <iosfwd>
+#include <vector>
+
+#include "base/sample_table.hpp"
+#include "diag/profile.hpp"
+
+namespace weft::diag {
+
+// One for each entry, with its two values rounded.
+std::vector<Sample> samples_of(const base::SampleTable& table);
+
+// For write_profile().
+void write_allocs_profile(std::ostream& out, int debug);
+void write_heap_profile(std::ostream& out, int debug);
+void write_assist_profile(std::ostream& out, int debug);
+void write_block_profile(std::ostream& out, int debug);
+void write_mutex_profile(std::ostream& out, int debug);
+void write_thread_profile(std::ostream& out, int debug);
+
+// What samples_of() makes of one entry.
+Sample sample_of(const base::SampleTable::Entry& entry);
+
+// Throws std::invalid_argument, naming the setter, if `rate` is negative.
+void check_rate(const char* setter, std::int64_t rate);
+
+// Go's text forms list the largest first, by the value at `index`.
+void sort_by_value(std::vector<Sample>& samples, std::size_t index);
+
+// What follows a sample's values in those forms: its addresses, labels and frames.
+std::string stack_text(const Sample& sample);
+
+}  // namespace weft::diag
