@@ -91,7 +91,7 @@ void await_body(BodyState& state, std::uint64_t id, const Query& query) {
 
 Ptr<const rt::Heritage> new_scope() {
   Ptr<rt::Heritage> heritage = rt::copy_heritage();
-  heritage->leak_scope = make<rt::LeakScope>(heritage->leak_scope);
+  heritage->leak_scope = make<rt::LeakScope>();
   return heritage;
 }
 

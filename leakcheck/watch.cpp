@@ -12,6 +12,7 @@
 #include "gc/cycle/state.hpp"
 #include "leakcheck/detector.hpp"
 #include "leakcheck/settle.hpp"
+#include "rt/goroutine/quarantine.hpp"
 #include "rt/goroutine/spawn.hpp"
 #include "rt/process/exit.hpp"
 #include "rt/start.hpp"
@@ -119,7 +120,10 @@ LeakWatcher::~LeakWatcher() {
 
 void rt::start_leak_checks() {
   const base::Settings::Debug& debug = base::settings().debug;
-  if (debug.leakexit != 0) before_exit(leakcheck::check_at_exit);
+  if (debug.leakexit != 0) {
+    last_quarantined_id = UINT64_MAX;
+    before_exit(leakcheck::check_at_exit);
+  }
   if (debug.leakwatch != 0) {
     static base::Immortal<leakcheck::Watch> watch;
     watch->interval = std::chrono::seconds(debug.leakwatch);

@@ -215,6 +215,9 @@ class Confirmation {
         if (object && object.is_white() && step_on(object, kRetained)) bytes += object.size;
       });
     };
+    for (const Need& need : graph_.needs_of(sleeper)) {
+      if (need.gate != kNone) graph_.gates[need.gate].last_waiter = graph_.index_of(sleeper);
+    }
     next_step_ = trail_.size();
     each_range(*sleeper.goroutine, retain_words);
     for (; next_step_ < trail_.size(); ++next_step_) {
@@ -234,11 +237,11 @@ class Confirmation {
     }
     const bool is_watched = (object.state() & gc::kWatched) != 0;
     const std::uint8_t rights = is_watched ? kAllRights : handle_rights(slot, word);
-    const std::span needs = graph_.needs_of(holder);
-    const auto waits_on_it = [&](const Need& need) { return Range{object.address, object.size}.contains(need.object); };
-    if (rights == 0 || std::any_of(needs.begin(), needs.end(), waits_on_it)) return;
+    if (rights == 0) return;
+    // Most hold the one channel that they wait on, which needs no look-up.
+    if (!graph_.needs_of(holder).empty() && graph_.needs[holder.first_need].object == object.address) return;
     const Index index = graph_.keys.find(is_watched ? object.address : Graph::channel_key(object.address));
-    if (index == kNone) return;
+    if (index == kNone || graph_.gates[index].last_waiter == self) return;
     Gate& gate = graph_.gates[index];
     if (gate.holder == kNone) gate.holder = self;
     if (gate.sender == kNone && (rights & detail::kMaySend) != 0) gate.sender = self;

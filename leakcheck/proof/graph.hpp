@@ -78,6 +78,7 @@ struct Gate {
   // Stuck sleepers that hold it but do not wait on it: one that could send, and one that could do anything.
   Index sender = kNone;
   Index holder = kNone;
+  Index last_waiter = kNone;  // of those that have been looked at for that
 };
 
 struct LockEdge {

@@ -14,9 +14,11 @@ namespace weft::rt {
 
 class Bubble;
 
-// One call of check_leaks(). The leak detector may extend it.
+// One call of check_leaks().
 struct LeakScope {
-  Ptr<LeakScope> outer;
+  using InertType = LeakScope;
+
+  base::Relaxed<std::uint32_t> clean_stacks;  // given to its goroutines so far
 };
 
 struct Heritage {

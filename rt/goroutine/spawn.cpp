@@ -5,6 +5,7 @@
 #include <weft/rt/wait_group.hpp>
 
 #include "rt/goroutine/heritage.hpp"
+#include "rt/goroutine/quarantine.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "rt/sched/ready.hpp"
 #include "rt/sched/switch.hpp"
@@ -18,6 +19,15 @@ Goroutine& owner_of(void* closure) {
   return *reinterpret_cast<Goroutine*>(static_cast<std::byte*>(closure) - offsetof(Goroutine, closure));
 }
 
+bool is_likely_checked(const Goroutine& child) {
+  if (child.is_system) return false;
+  if (child.id <= last_quarantined_id) return true;
+  LeakScope* scope = heritage_of(child)->leak_scope.get();
+  if (scope == nullptr || scope->clean_stacks >= kQuarantineLength) return false;
+  scope->clean_stacks += 1;  // A lost update only gives out one more.
+  return true;
+}
+
 void begin_life(Goroutine& child, const Origin& origin, std::size_t closure_bytes, std::uint8_t stack_class) {
   child.stack.size_class = stack_class;
   child.closure_bytes = static_cast<std::uint8_t>(closure_bytes);
@@ -27,8 +37,11 @@ void begin_life(Goroutine& child, const Origin& origin, std::size_t closure_byte
   child.is_main = false;
   child.account = {};
   child.status = Status::kNewborn;
-  if (Bubble* bubble = bubble_of(child)) [[unlikely]]
-    bubble->add_goroutine(child);
+  child.stack.kind = Stack::Kind::kCommon;
+  if (origin.heritage != nullptr || child.id <= last_quarantined_id) [[unlikely]] {
+    if (is_likely_checked(child)) child.stack.kind = Stack::Kind::kClean;
+    if (Bubble* bubble = bubble_of(child)) bubble->add_goroutine(child);
+  }
 }
 
 template <class Fn>

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
+#include <utility>
 
 #include "base/fatal.hpp"
+#include "rt/goroutine/quarantine.hpp"
 
 namespace weft::rt {
 namespace {
@@ -14,7 +16,9 @@ namespace {
 constexpr std::size_t kUsualSlabBytes = 8 * base::kMiB;
 
 constinit SlabSource source;
-constinit base::Immortal<std::array<Pool, kStackClasses>> pools;
+constinit base::Immortal<StackPools> pools;
+
+Pool& clean_pool(std::size_t size_class) { return (*pools)[kStackClasses + size_class]; }
 
 void guard_slab(base::Range slab, std::size_t stride) {
   const bool may_install = base::settings().debug.mprotectguards == 0;
@@ -36,6 +40,7 @@ void init_stacks(base::Range range) {
     // Whole page tables, so that they too can be given back.
     const std::size_t slab = base::round_up(std::max(stride, std::min(32 * stride, kUsualSlabBytes)), base::kHugePage);
     (*pools)[size_class].init({&source, stride, slab, guard_slab});
+    clean_pool(size_class).init({&source, stride, slab, guard_slab});
   }
   default_stack_class = stack_class(base::settings().stack_size);
 }
@@ -49,10 +54,16 @@ std::uint8_t stack_class(std::size_t bytes) {
   return static_cast<std::uint8_t>(std::bit_width((std::max(bytes, base::os_page_size()) - 1) / base::kMinStackSize));
 }
 
-std::array<Pool, kStackClasses>& stack_pools() { return *pools; }
+StackPools& stack_pools() { return *pools; }
 
 void open_stack(Stack& stack, StackCaches& caches) {
-  const std::uintptr_t bottom = (*pools)[stack.size_class].take(caches[stack.size_class]);
+  std::uintptr_t bottom = 0;
+  if (stack.kind == Stack::Kind::kCommon) [[likely]] {
+    bottom = (*pools)[stack.size_class].take(caches.common[stack.size_class]);
+  } else {
+    bottom = take_clean_stack(clean_pool(stack.size_class), stack.size_class);
+    stack.kind = Stack::Kind::kUsedOnce;
+  }
   if (bottom == 0) {
     base::fatal("out of address space for goroutine stacks of {} KiB; lower WEFT_STACK_SIZE or raise `ulimit -v`",
                 stack.size() / base::kKiB);
@@ -61,7 +72,11 @@ void open_stack(Stack& stack, StackCaches& caches) {
 }
 
 void close_stack(Stack& stack, StackCaches& caches) {
-  (*pools)[stack.size_class].give(caches[stack.size_class], stack.guard().base);
+  if (stack.kind == Stack::Kind::kCommon) [[likely]] {
+    (*pools)[stack.size_class].give(caches.common[stack.size_class], stack.guard().base);
+  } else if (const Stack left = std::exchange(caches.last_used_once, stack); left.top != 0) {
+    quarantine_stack(clean_pool(left.size_class), left);
+  }
   stack.top = 0;
 }
 

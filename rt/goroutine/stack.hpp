@@ -24,8 +24,16 @@ inline constexpr std::size_t kStackClasses = 17;  // kMinStackSize and each doub
 static_assert(base::kMinStackSize << (kStackClasses - 1) == base::kMaxStackSize);
 
 struct Stack {
+  // rt/goroutine/quarantine.hpp says what a clean stack is. Once open, it is of a kind that no goroutine wants.
+  enum class Kind : std::uint8_t { kCommon, kClean, kUsedOnce };
+
   std::uintptr_t top;  // 0 until the goroutine first runs
   std::uint8_t size_class;
+  Kind kind;
+
+  [[nodiscard]] bool would_serve_as(const Stack& wanted) const {
+    return size_class == wanted.size_class && kind == wanted.kind;
+  }
 
   [[nodiscard]] std::size_t size() const { return base::kMinStackSize << size_class; }
   [[nodiscard]] base::Range range() const { return {top - size(), size()}; }
@@ -40,7 +48,10 @@ struct Stack {
   static_assert(base::kMinStackSize == 1U << 14U);
 };
 
-using StackCaches = std::array<Pool::Cache, kStackClasses>;
+struct StackCaches {
+  std::array<Pool::Cache, kStackClasses> common;
+  Stack last_used_once{};  // It goes into quarantine with the next, by when its thread has left it.
+};
 
 void init_stacks(base::Range range);
 
@@ -48,7 +59,9 @@ void init_stacks(base::Range range);
 std::uint8_t stack_class(std::size_t bytes);
 inline constinit base::Relaxed<std::uint8_t> default_stack_class;
 
-std::array<Pool, kStackClasses>& stack_pools();
+// The common stacks by class, and then the clean ones.
+using StackPools = std::array<Pool, 2 * kStackClasses>;
+StackPools& stack_pools();
 
 // In critical sections. Running out of stacks is fatal, since the go() that wanted one has long returned.
 void open_stack(Stack& stack, StackCaches& caches);

@@ -98,7 +98,7 @@ void* open_context(Machine& machine, Goroutine& goroutine) {
   self.put_context(nullptr);
   free_goroutine(self);
   void* context = try_take_successor(machine, next);
-  if (context == nullptr && next->stack.size_class == stack.size_class) {
+  if (context == nullptr && stack.would_serve_as(next->stack)) {
     next->stack = stack;
     make_current(machine, *next);
     return;

@@ -1,6 +1,7 @@
 // What is proven, and what must never be.
 #include <atomic>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -46,13 +47,30 @@ void wait_on_own_channel(const std::function<void(const Chan<int>*)>& publish) {
   });
 }
 
+// To their own frames, in memory that is then freed and on the stacks of threads that then exit.
+void leave_stale_pointers() {
+  WaitGroup group;
+  for (int i = 0; i < 5; ++i) {
+    group.go([] {
+      std::list<int> list(3);
+      const std::function<void()> clear = [&list, also = &list, and_this = &list] { list = *also = *and_this = {}; };
+      blocking([&] { std::thread(clear).join(); });
+    });
+  }
+  group.wait();
+}
+
 std::atomic<const Chan<int>*> global_pointer;
 
 }  // namespace
 
 TEST_CASE("five senders with one value read leave four leaks, however the stacks were used before") {
   AT_SEVERAL_PROCS();
-  for (int round = 0; round < 20; ++round) require_leaks(4, five_senders);
+  for (int round = 0; round < 20; ++round) {
+    run(leave_stale_pointers);
+    require_leaks(0, leave_stale_pointers);
+    require_leaks(4, five_senders);
+  }
 }
 
 TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
@@ -128,6 +146,17 @@ TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
       const Ticker ticker(1h);
       go([ticks = ticker.chan()] { ticks.recv(); });
       ticker.stop();
+    });
+  }
+  SECTION("a pull iterator whose only holder has leaked") {
+    require_leaks(2, [] {
+      go([] {
+        auto numbers = pull<int>([](const auto& give) {
+          for (int i = 0; give(i);) ++i;
+        });
+        numbers.next();
+        Chan<int>().recv();
+      });
     });
   }
   SECTION("the body itself") {
@@ -333,6 +362,14 @@ TEST_CASE("a goroutine that can still be woken is never called leaked") {
       go([channel] { channel.recv(); });
       after_func(30ms, [channel] { channel.close(); });
     });
+  }
+  SECTION("by the holder of its pull iterator") {
+    Ptr<Pull<int>> numbers;
+    const auto start = [&] {
+      numbers = make<Pull<int>>(pull<int>([](const auto& give) { give(1); }));
+      numbers->next();
+    };
+    require_wakeable(1, start, [&] { numbers->stop(); });
   }
   SECTION("by a destructor") {
     const LeakCheck check;

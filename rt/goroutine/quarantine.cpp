@@ -1,0 +1,39 @@
+#include "rt/goroutine/quarantine.hpp"
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "gc/heap/arena.hpp"
+
+namespace weft::rt {
+namespace {
+
+struct Inmate {
+  Pool* pool;
+  std::uintptr_t piece;
+  std::uint8_t size_class;
+};
+
+constinit base::SpinLock lock;
+constinit std::array<Pool::Cache, kStackClasses> caches{};
+constinit std::array<Inmate, kQuarantineLength> ring{};
+constinit std::size_t admitted = 0;
+
+}  // namespace
+
+std::uintptr_t take_clean_stack(Pool& pool, std::uint8_t size_class) {
+  const std::lock_guard guard(lock);
+  return pool.take(caches[size_class]);
+}
+
+void quarantine_stack(Pool& pool, const Stack& stack) {
+  base::release(stack.range());
+  Inmate inmate{&pool, stack.guard().base, stack.size_class};
+  const std::lock_guard guard(lock);
+  // Addresses are too scarce to leave idle under `ulimit -v`, and for very large stacks.
+  if (gc::arena.is_reserved && stack.size() <= 16 * base::kMiB) std::swap(inmate, ring[admitted++ % ring.size()]);
+  if (inmate.pool != nullptr) inmate.pool->give(caches[inmate.size_class], inmate.piece);
+}
+
+}  // namespace weft::rt

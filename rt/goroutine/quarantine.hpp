@@ -1,0 +1,26 @@
+// Stacks that nothing points into.
+//
+// A stack that is used again inherits every stale pointer to its earlier frames: in freed std::functions, map nodes and
+// exceptions, and on the stacks of threads that have exited. The leak detector cannot tell those from live pointers, so
+// they turn proofs into suspicions. Goroutines that are likely to be checked therefore get stacks from pools of their
+// own, where each is wiped after one use and then waits behind thousands of others. That costs a page fault and a
+// system call for each goroutine, so there is a limit to how many do.
+#pragma once
+
+#include <cstdint>
+
+#include "rt/goroutine/stack.hpp"
+
+namespace weft::rt {
+
+inline constexpr std::uint32_t kQuarantineLength = 4096;
+
+// Goroutines with ids up to this get such stacks, so that a small program's reports are exact.
+inline constinit base::Relaxed<std::uint64_t> last_quarantined_id{256};
+
+// In critical sections. The first returns 0 if there is no memory. No thread may still be on a stack given to the
+// second.
+std::uintptr_t take_clean_stack(Pool& pool, std::uint8_t size_class);
+void quarantine_stack(Pool& pool, const Stack& stack);
+
+}  // namespace weft::rt
