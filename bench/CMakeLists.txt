@@ -18,8 +18,11 @@ add_executable(compare ${sources})
 target_compile_options(compare PRIVATE -O0 -g1) # It only waits for others.
 target_link_libraries(compare PRIVATE test_process CLI11::CLI11 fmt::fmt)
 
+add_executable(leak_pause leak_pause.cpp)
+target_link_libraries(leak_pause PRIVATE weft::weft)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks weft_bench compare)
+add_dependencies(benchmarks weft_bench leak_pause compare)
 
 find_library(BOEHM_LIBRARY gc)
 find_path(BOEHM_INCLUDE_DIR gc/gc.h)

@@ -21,8 +21,8 @@ class Inquiry {
   virtual void reached(std::uintptr_t object, Marker& marker) = 0;
 
   // Called in a pause once all that the roots reach so far is marked; weak references count as strong. Returning true
-  // ends the inquiry, and every root still withheld must have been deferred by then. Either way, marking goes on with
-  // whatever `marker` was given.
+  // ends the inquiry, and every root still withheld must have been deferred by then, or left to repeat_root_jobs().
+  // Either way, marking goes on with whatever `marker` was given.
   virtual bool conclude(Marker& marker) = 0;
 
  protected:

@@ -118,6 +118,8 @@ void begin_marking(int procs) {
   each_mutator([](Mutator& mutator) { mutator.worker_time = 0; });
 }
 
+void repeat_root_jobs() { crew.next_root_job = 0; }
+
 Shift mark(Role role, FunctionRef<bool(std::size_t)> enough) {
   Shift shift;
   {

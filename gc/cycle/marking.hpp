@@ -16,6 +16,9 @@ namespace weft::gc {
 // In the first pause.
 void begin_marking(int procs);
 
+// In a pause: has the host's root jobs run again, for roots that it passed over before.
+void repeat_root_jobs();
+
 enum class Role : std::uint8_t { kAssist, kDedicated, kFractional, kIdle };
 
 struct Shift {

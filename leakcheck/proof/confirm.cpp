@@ -83,8 +83,6 @@ class Confirmation {
     std::array<Range, tables.size() + 2> skip{trail_.memory(), candidates_.memory()};
     std::copy(tables.begin(), tables.end(), skip.begin() + 2);
     const auto search_arena = [&] {
-      release_woken();
-      explain_spared(LeakCause::kReachable);
       search_goroutines();
       search_black_objects();
     };
@@ -95,20 +93,8 @@ class Confirmation {
     for (const Index index : candidates_) {
       if (Sleeper& sleeper = graph_.sleepers[index]; !graph_.needs_of(sleeper).empty()) cascade_.grant(sleeper, 0);
     }
-    explain_spared(LeakCause::kUnconfirmed);
-  }
-
-  // A waker that has claimed a wait may hold nothing else that leads to it.
-  void release_woken() {
-    const std::span sleepers(graph_.sleepers.begin(), graph_.sleepers.end());
-    for (std::size_t i = 0; i < sleepers.size(); ++i) {
-      if (i + kPrefetchDistance < sleepers.size())
-        __builtin_prefetch(sleepers[i + kPrefetchDistance].goroutine->wait + 1);
-      Sleeper& sleeper = sleepers[i];
-      if (sleeper.is_stuck() && (!is_unmoved(sleeper) || sleeper.goroutine->wait->is_claimed()))
-        cascade_.release(sleeper);
-    }
     follow_trail();
+    explain_spared(LeakCause::kUnconfirmed);
   }
 
   void search_goroutines() {
@@ -164,7 +150,7 @@ class Confirmation {
     each_pointer(range, [&](const std::uintptr_t* slot, std::uintptr_t word) {
       cascade_.saw(slot, word);
       const Object object = gc::find_slot(word & detail::kAddressMask);
-      if (object && object.is_white() && slot != &object.span->pages.base) follow(object);
+      if (object && object.is_white()) follow(object);
     });
   }
 
@@ -199,10 +185,21 @@ class Confirmation {
       for (std::size_t i = 0; i < sleepers.size(); ++i) {
         if (!sleepers[i].is_stuck() || sleepers[i].was_proven != old) continue;
         if (i + kPrefetchDistance < sleepers.size()) rt::prefetch_stack(*sleepers[i + kPrefetchDistance].goroutine);
+        if (release_if_woken(sleepers[i])) continue;
         const std::size_t bytes = measure(sleepers[i]);
         if (!old) sleepers[i].verdict.retained_bytes = bytes;
       }
     }
+    explain_spared(LeakCause::kReachable);
+  }
+
+  // A waker that has claimed a wait may hold nothing else that leads to it. This comes after the search, so that no
+  // waker can slip between the two.
+  bool release_if_woken(Sleeper& sleeper) {
+    if (is_unmoved(sleeper) && !sleeper.goroutine->wait->is_claimed()) return false;
+    cascade_.release(sleeper);
+    follow_trail();
+    return true;
   }
 
   std::size_t measure(const Sleeper& sleeper) {

@@ -7,7 +7,7 @@
 
 #include "base/metadata.hpp"
 #include "gc/collector.hpp"
-#include "gc/mark/marker.hpp"
+#include "gc/cycle/marking.hpp"
 #include "leakcheck/detector.hpp"
 #include "leakcheck/proof/census.hpp"
 #include "leakcheck/proof/confirm.hpp"
@@ -46,14 +46,18 @@ class LeakCycle final : public gc::Inquiry {
       counters.confirmations += 1;
       counters.confirmation_time += time;
     }
+    constexpr std::size_t kFew = 256;
+    std::size_t unscanned = 0;
     for (const Sleeper& sleeper : graph_.sleepers) {
       rt::Goroutine& goroutine = *sleeper.goroutine;
       if (sleeper.is_candidate() && is_unmoved(sleeper) && !is_parked_main(goroutine)) {
         goroutine.status = rt::Status::kLeaked;
       }
       goroutine.is_withheld = false;
-      if (rt::needs_scan(goroutine)) marker.defer(&goroutine);
+      if (!rt::needs_scan(goroutine)) continue;
+      if (++unscanned <= kFew) marker.defer(&goroutine);
     }
+    if (unscanned > kFew) gc::repeat_root_jobs();  // They fetch stacks ahead, which deferred roots cannot.
     return true;
   }
 

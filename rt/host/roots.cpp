@@ -62,7 +62,8 @@ void scan_goroutine(Goroutine& goroutine, gc::Marker& marker) {
 void scan_goroutines(std::span<Goroutine> goroutines, gc::Marker& marker) {
   for (std::size_t i = 0; i < goroutines.size(); ++i) {
     const std::size_t ahead = i + kPrefetchDistance;
-    if (ahead < goroutines.size() && !goroutines[ahead].is_withheld) prefetch_stack(goroutines[ahead]);
+    if (ahead < goroutines.size() && !goroutines[ahead].is_withheld && needs_scan(goroutines[ahead]))
+      prefetch_stack(goroutines[ahead]);
     if (!goroutines[i].is_withheld) scan_goroutine(goroutines[i], marker);
   }
 }

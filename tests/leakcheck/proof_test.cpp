@@ -449,6 +449,31 @@ TEST_CASE("a leak that is woken after all runs on, and is retracted") {
   CHECK(after.leaked == before.leaked - 1);
 }
 
+TEST_CASE("what many leaks hold stays valid") {
+  AT_SEVERAL_PROCS();
+  constexpr int kLeaks = 1000;
+  std::vector<std::uintptr_t> encoded(kLeaks);
+  const Chan<int> results(kLeaks);
+  require_leaks(kLeaks, [&] {
+    for (int i = 0; i < kLeaks; ++i) {
+      go([&, i, kept = make<int>(i)] {
+        const Chan<int> channel;
+        encoded[i] = ~reinterpret_cast<std::uintptr_t>(&channel);
+        channel.recv();
+        results.send(*kept);
+      });
+    }
+  });
+  for (int i = 0; i < 100 * kLeaks; ++i) make<int>(-1);
+  std::thread([&] {
+    for (int i = 0; i < kLeaks; ++i) {
+      reinterpret_cast<const Chan<int>*>(~encoded[i])->send(1);
+      encoded[i] = static_cast<std::uintptr_t>(results.recv().value_or(-1));
+    }
+  }).join();
+  for (int i = 0; i < kLeaks; ++i) REQUIRE(encoded[i] == static_cast<std::uintptr_t>(i));
+}
+
 TEST_CASE("a chain of goroutines, each reachable only through the last, takes no search of memory") {
   AT_SEVERAL_PROCS();
   constexpr std::size_t kLinks = 2000;
