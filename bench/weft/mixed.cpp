@@ -25,12 +25,13 @@ void in_parallel(Int workers, const auto& body) {
 void words(Int n) {
   per_op(n, [&] {
     in_parallel(4, [&](Int worker) {
+      const weft::String prefix = "word-";
       weft::Map<weft::String, Int> counts;
       std::uint64_t random = worker + 1;
       for (Int i = 0; i < n / 4; ++i) {
         std::array<char, 20> digits;
         const char* end = std::to_chars(digits.begin(), digits.end(), next_random(random) % (n / 40 + 1)).ptr;
-        ++counts[weft::String("word-") + std::string_view(digits.data(), end)];
+        ++counts[prefix + std::string_view(digits.data(), end)];
       }
       Int total = 0;
       for (const auto& [word, count] : counts) total += count;

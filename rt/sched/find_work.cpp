@@ -7,6 +7,7 @@
 #include "rt/poll/poller.hpp"
 #include "rt/sched/idle.hpp"
 #include "rt/sched/machine.hpp"
+#include "rt/sched/ready.hpp"
 #include "rt/sched/steal.hpp"
 
 namespace weft::rt {
@@ -18,6 +19,8 @@ using base::Nanos;
 // Goroutines come by the scheduler about this often, which is how late a timer on a busy P can be.
 constexpr Nanos kVisitPeriod = 8 * kMicrosecond;
 constexpr int kMostSwitchesBetweenVisits = 256;
+constexpr Nanos kChainTime = 100 * kMicrosecond;
+constexpr std::uint32_t kChainHandoffs = 64;
 // A fractional worker's shift is at least this long.
 constexpr Nanos kShortestShift = 50 * kMicrosecond;
 constexpr Nanos kIdleShift = 100 * kMicrosecond;
@@ -39,6 +42,24 @@ void end_slice(Processor& processor) {
     global_queue.push(*next);
     wake_processor();
   }
+}
+
+// Whoever is first among the timers runs next, so that it is on time however long the queue is.
+void run_timers(Processor& processor, Nanos now) {
+  if (processor.timers.earliest() > now) return;
+  Goroutine* displaced = processor.queue.replace_next(nullptr);
+  processor.timers.run(now);
+  if (displaced != nullptr) ready_next_or_in_turn(*displaced);
+}
+
+// Goroutines that hand over to each other at a high rate gain little from a whole slice, so they let others in early.
+void limit_chain(Processor& processor, Nanos now) {
+  const std::uint32_t handoffs = processor.queue.peek_next().handoffs;
+  if (processor.chain.slice != processor.slices) processor.chain = {processor.slices, handoffs, now};
+  if (now - processor.chain.began < kChainTime || handoffs - processor.chain.handoffs < kChainHandoffs) return;
+  if (Goroutine* waiting = global_queue.pop()) processor.queue.push(waiting);
+  if (processor.queue.ring_size() == 0) return;
+  if (Goroutine* next = processor.queue.replace_next(nullptr)) processor.queue.push(next);
 }
 
 void poll_network(Processor& processor) {
@@ -102,7 +123,8 @@ Goroutine& find_work(Machine& machine) {
     const Nanos now = base::now();
     plan_next_visit(processor, now);
     keep_sampling_latency(processor, now);
-    processor.timers.run(now);
+    run_timers(processor, now);
+    limit_chain(processor, now);
     if (should_poll() && poller::claim_turn(now, kBusyPollPeriod)) poll_network(processor);
     // One shift between goroutines, whatever happens, so that they make progress too.
     if (!has_marked && gc::epoch.marking && gc::worker_due(processor, now, kShortestShift)) {

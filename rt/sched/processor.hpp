@@ -30,6 +30,11 @@ struct Processor : gc::Mutator {
   int switches_between_visits = 1;
   int wakeups_to_skip = 0;  // before the next sample of latency
   base::Nanos last_visit = 0;
+  struct {
+    std::uint32_t slice = 0;
+    std::uint32_t handoffs = 0;
+    base::Nanos began = 0;
+  } chain;  // the current run of hand-offs, as of the first visit during it
   base::Nanos last_theft = 0;
   int petty_thefts = 0;  // in a row
 

@@ -38,4 +38,12 @@ inline void ready_in_turn(Goroutine& goroutine) {
   processor->queue.push(&goroutine);
 }
 
+// As above, but it runs next if nobody else is to.
+inline void ready_next_or_in_turn(Goroutine& goroutine) {
+  Processor* processor = current_processor();
+  if (processor == nullptr || processor->queue.peek_next().goroutine != nullptr) return ready_in_turn(goroutine);
+  goroutine.status = Status::kRunnable;
+  processor->queue.replace_next(&goroutine);
+}
+
 }  // namespace weft::rt

@@ -41,7 +41,7 @@ void Wait::sleep() {
   if (!is_durable_ && has_deadline()) {
     fire = [](Timer& timer) {
       auto& wait = static_cast<Wait&>(timer);
-      if (wait.claim(nullptr, kTimedOut)) ready_in_turn(*wait.goroutine_);
+      if (wait.claim(nullptr, kTimedOut)) ready_next_or_in_turn(*wait.goroutine_);
     };
     arm();
   }
