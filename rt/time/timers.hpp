@@ -1,5 +1,6 @@
 // Each P's timers. They are nodes in a tree, owned by whoever armed them, so they take no memory of their own and a
-// cancelled one is gone at once. All in critical sections.
+// cancelled one is gone at once. Most timeouts are cancelled long before they are due, so distant ones wait in a plain
+// list, and are sorted into the tree only when the first of them draws near. All in critical sections.
 #pragma once
 
 #include <algorithm>
@@ -19,11 +20,13 @@ struct Timer : boost::intrusive::set_base_hook<boost::intrusive::optimize_size<t
   // Called on any thread with the timers' lock held: it may ready goroutines, but not block or touch other timers.
   void (*fire)(Timer& timer) = nullptr;
   Timers* owner = nullptr;
+  Timer** distant_link = nullptr;  // what points to it in the list, if it is there
+  Timer* next_distant = nullptr;
 
   // Arms it on the current P, or on any if there is none. Calls on one timer must not overlap.
   void arm();
-  // Returns whether it is now the earliest there. Waking whoever runs those timers is up to the caller.
-  bool arm_on(Timers& timers);
+  // Returns whether that made earliest() earlier. Waking whoever runs those timers is up to the caller.
+  bool arm_on(Timers& timers, bool is_distant = false);
   // Returns whether it was still armed. Either way, `fire` is not running and will not be called.
   bool cancel();
 
@@ -36,12 +39,12 @@ class alignas(base::kCacheLine) Timers {
 
   [[nodiscard]] bool empty() {
     const std::lock_guard lock(lock_);
-    return tree_.empty();
+    return tree_.empty() && distant_count_ == 0;
   }
   // Takes time in proportion.
   [[nodiscard]] std::size_t size() {
     const std::lock_guard lock(lock_);
-    return tree_.size();
+    return tree_.size() + distant_count_;
   }
 
   // Fires those that are due at `now`, up to a ring's worth.
@@ -53,11 +56,15 @@ class alignas(base::kCacheLine) Timers {
   friend Timer;
 
   void fire_due(base::Nanos now);
+  void unlist(Timer& timer);
 
   base::SpinLock lock_;
   // No later than the earliest timer. Cancelling leaves it be, which saves waking the poller for the next one armed.
   std::atomic<base::Nanos> earliest_{base::kNever};
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> tree_;
+  Timer* distant_ = nullptr;
+  std::size_t distant_count_ = 0;
+  base::Nanos sort_at_ = base::kNever;  // a good while before any in the list is due
 };
 
 // Over all Ps.

@@ -30,6 +30,21 @@ TEST_CASE("timers run on the real clock") {
   });
 }
 
+TEST_CASE("distant timers fire, unless they are stopped before or after they are sorted") {
+  constexpr int kTimers = 900;
+  const Time due = weft::now() + 2100ms;
+  const weft::Chan<Time> fired(kTimers);
+  std::vector<weft::FuncTimer> timers;
+  timers.reserve(kTimers);
+  for (int i = 0; i < kTimers; ++i) {
+    timers.push_back(weft::after_func(i % 3 == 0 ? 2100ms : 1h, [fired] { fired.send(weft::now()); }));
+  }
+  for (int i = 1; i < kTimers; i += 3) REQUIRE(timers[i].stop());
+  for (int i = 0; i < kTimers; i += 3) REQUIRE(*fired.recv() >= due);
+  for (int i = 0; i < kTimers; ++i) REQUIRE(timers[i].stop() == (i % 3 == 2));
+  CHECK(fired.size() == 0);
+}
+
 TEST_CASE("a stopped or reset timer delivers no stale tick") {
   in_bubble([] {
     const weft::Timer timer(1s);

@@ -19,7 +19,7 @@ struct ChanSelect {
   template <class C>
   static Polled<T> try_recv(const C& channel) {
     Polled<T> result;
-    select(on_recv(channel, into(result)), otherwise([&] { result.is_closed_ = false; }));
+    receive_or(channel, result, otherwise([&] { result.is_closed_ = false; }));
     return result;
   }
 
@@ -33,15 +33,18 @@ struct ChanSelect {
   [[gnu::always_inline]] static std::optional<T> recv(const C& channel, const Context& context) {
     context.throw_if_done();
     std::optional<T> result;
-    if (select(on_recv(channel, into(result)), on_recv(context.done())) != 0) context.throw_if_done();
+    if (receive_or(channel, result, on_recv(context.done())) != 0) context.throw_if_done();
     return result;
   }
 
  private:
-  static auto into(std::optional<T>& result) {
-    return [&result](std::optional<T>&& value) {
+  template <class C, class Other>
+  [[gnu::always_inline]] static std::size_t receive_or(const C& channel, std::optional<T>& result, Other&& other) {
+    auto receiving = on_recv(channel, [&result](std::optional<T>&& value) {
       if (value) result.emplace(std::move(*value));
-    };
+    });
+    if constexpr (kMoveMayThrow<T>) receiving.landing.place = &result;
+    return select(receiving, std::forward<Other>(other));
   }
 };
 
