@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 #include <string>
 #include <vector>
@@ -6,6 +5,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/project.hpp"
 
 namespace weft::test {
 namespace {
@@ -216,6 +216,20 @@ TEST_CASE("a census shows running goroutines and its caller") {
   const std::size_t third = text.find("\n\ngoroutine 3 [run");
   CHECK(text.find("spin_until(", text.find("\n\ngoroutine 2 [run")) < third);
   CHECK(text.find("spin_until(", third) != std::string::npos);
+}
+
+TEST_CASE("the scheduler's examples show what they should") {
+  const auto [name, exit_code, text] = GENERATE(table<std::string, int, std::string>({
+      {"cpu_limit", 0, " CPUs: GOMAXPROCS="},
+      {"preemption", 0, "slept and collected in "},
+      {"schedtrace", 0, "SCHED "},
+      {"thread_exhaustion", 2, "program exceeds 10-thread limit"},
+      {"thread_growth", 0, "40 blocking calls at once: "},
+  }));
+  const ProcessResult result = run_command(project().build_dir / "examples" / name, {.env = {"GODEBUG=schedtrace=50"}});
+  INFO(result);
+  CHECK(result.exit_code == exit_code);
+  CHECK_THAT(result.out + result.err, ContainsSubstring(text));
 }
 
 }  // namespace

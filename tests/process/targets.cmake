@@ -1,0 +1,1 @@
+add_dependencies(process_test cpu_limit preemption schedtrace thread_exhaustion thread_growth)
