@@ -44,7 +44,8 @@ void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
     std::memcpy(static_cast<void*>(&sighting), reinterpret_cast<char*>(info) + kSightingOffset, sizeof sighting);
   } else if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &handler) {
     tick_hook.load()(1 + info->si_overrun);
-  } else if (forward_to_host(info, context)) {
+  } else if ((info->si_code != SI_TIMER || info->si_value.sival_ptr != &interrupt_hook) &&
+             forward_to_host(info, context)) {
     return;
   }
   // A signal that the host would have ignored is treated as the runtime's, so it too cuts nothing short.
@@ -122,6 +123,18 @@ void interrupt_running_thread(pid_t tid) {
   } else {
     interrupt_thread(tid);
   }
+}
+
+void interrupt_self_after(std::chrono::microseconds delay) {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local int timer = -1;
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = SIGURG;
+  event.sigev_value.sival_ptr = &interrupt_hook;  // weft's own, but not a tick
+  event._sigev_un._tid = gettid();
+  if (timer < 0 && syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0) return;
+  const itimerspec when{.it_interval = {}, .it_value = {0, std::chrono::nanoseconds(delay).count()}};
+  syscall(SYS_timer_settime, timer, 0, &when, nullptr);
 }
 
 }  // namespace weft::base

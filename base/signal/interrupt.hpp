@@ -5,6 +5,7 @@
 #include <sys/types.h>
 #include <ucontext.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -58,5 +59,8 @@ void interrupt_thread(pid_t tid);
 
 // Skips /proc, if the handler can tell from this libc's instructions which call it interrupted.
 void interrupt_running_thread(pid_t tid);
+
+// For the handler, as the process ends: the thread's timer is never freed. `delay` is less than a second.
+void interrupt_self_after(std::chrono::microseconds delay);
 
 }  // namespace weft::base

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/random.hpp"
 #include "base/signal/interrupt.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/ready.hpp"
@@ -15,10 +16,10 @@ using base::Nanos;
 // A goroutine is less likely to hold a lock at a safepoint, so it has this long to come to one.
 constexpr Nanos kGrace = base::kMillisecond;
 // One that is never seen outside libc, as in a loop of large memcpys, is stopped there after all.
-constexpr Nanos kLibcPatience = 250 * base::kMillisecond;
+constexpr int kMostLooksInLibc = 5000;
 constexpr Nanos kLookPeriod = 20 * base::kMicrosecond;
 
-constinit std::atomic<Nanos> clearing_until{0};
+constinit std::atomic<int> looks_left{0};
 
 void urge(Processor& processor, bool by_signal) {
   processor.interrupt();
@@ -30,7 +31,7 @@ void urge(Processor& processor, bool by_signal) {
 
 // Returns whether there was one.
 bool run_one_out_of_libc() {
-  Processor* processor = is_clearing_libc() ? take_put_away_processor() : nullptr;
+  Processor* processor = looks_left > 0 ? take_put_away_processor() : nullptr;
   if (processor == nullptr) return false;
   Goroutine* goroutine = global_queue.pop_first(
       [](const Goroutine& queued) { return queued.is_bound && queued.machine->is_stopped_in_libc; });
@@ -43,7 +44,7 @@ bool run_one_out_of_libc() {
 void halt_goroutines(Nanos patience) {
   const base::Critical critical;
   const Nanos start = base::now();
-  clearing_until = start + kLibcPatience;
+  looks_left = kMostLooksInLibc;
   begin_halt();
   const Processor* own = current_processor();
   for (Nanos now = start; now < start + patience; now = base::now()) {
@@ -54,7 +55,7 @@ void halt_goroutines(Nanos patience) {
     if (are_all_stopped && !run_one_out_of_libc()) break;
     base::sleep_for(kLookPeriod);
   }
-  clearing_until = 0;
+  looks_left = 0;
 }
 
 void begin_halt() {
@@ -68,6 +69,11 @@ void end_halt() {
   wake_processor();
 }
 
-bool is_clearing_libc() { return is_halted && base::now() < clearing_until; }
+bool let_run_out_of_libc() {
+  if (looks_left <= 0 || looks_left-- <= 0) return false;
+  // A loop may be outside for a hundredth of its time, and on a busy machine the halting thread seldom gets to look.
+  base::interrupt_self_after(std::chrono::microseconds(10 + base::random_below(30)));
+  return true;
+}
 
 }  // namespace weft::rt

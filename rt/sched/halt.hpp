@@ -17,7 +17,8 @@ void halt_goroutines(base::Nanos patience);
 void begin_halt();
 void end_halt();
 
-// Whether a goroutine that is inside libc should be left to run.
-bool is_clearing_libc();
+// For the signal handler, when it finds its goroutine inside libc. Returns true if that should be left to run, and then
+// the handler will be called again soon.
+bool let_run_out_of_libc();
 
 }  // namespace weft::rt

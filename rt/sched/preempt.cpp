@@ -70,7 +70,7 @@ void on_interrupt(base::Interruption& interruption) {
   if (!thread.goroutine->stack.range().contains(interruption.sp())) return;
   if (!interruption.in_call() && !thread.mutator->interrupted()) return;
   const bool is_in_libc = !interruption.in_call() && base::is_system_code(interruption.pc());
-  if (is_in_libc && is_clearing_libc()) return;
+  if (is_in_libc && let_run_out_of_libc()) return;
   const base::Critical critical;
   Stop stop{*thread.goroutine, interruption, is_in_libc};
   base::with_saved_context(wait_in_place, &stop);
