@@ -20,8 +20,10 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WERROR}>:-Werror> "$<$<CONFIG:
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
+include(cmake/Unity.cmake)
 
 weft_add_library(weft)
+weft_unify_if_asked(weft)
 add_library(weft::weft ALIAS weft)
 
 if(WEFT_INSTALL)

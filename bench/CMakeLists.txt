@@ -18,6 +18,8 @@ add_executable(compare ${sources})
 target_compile_options(compare PRIVATE -O0 -g1) # It only waits for others.
 target_link_libraries(compare PRIVATE test_process CLI11::CLI11 fmt::fmt)
 
+weft_unify_if_asked(weft_bench compare)
+
 add_executable(leak_pause leak_pause.cpp)
 target_link_libraries(leak_pause PRIVATE weft::weft)
 
