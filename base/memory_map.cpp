@@ -13,7 +13,7 @@
 namespace weft::base {
 namespace {
 
-struct Mapping {
+struct MapEntry {
   Range range;
   bool shared = false;
   bool partly_swapped = false;
@@ -29,13 +29,13 @@ bool is_device(std::string_view path) {
 }
 
 // "BEGIN-END PERMISSIONS OFFSET DEVICE INODE PATH". Nothing for a mapping of no interest.
-std::optional<Mapping> parse_mapping(std::string_view line) {
+std::optional<MapEntry> parse_mapping(std::string_view line) {
   const std::uintptr_t begin = parse_number(cut(line, '-'), 16);
   const Range range = range_between(begin, parse_number(take_field(line), 16));
   const std::string_view permissions = take_field(line);
   for (int field = 0; field < 3; ++field) take_field(line);
   if (!permissions.starts_with("rw") || is_device(trim(line))) return std::nullopt;
-  return Mapping{range, permissions.ends_with('s')};
+  return MapEntry{range, permissions.ends_with('s')};
 }
 
 // Only smaps tells that a shared mapping has pages in swap, but it walks every page table.
@@ -45,12 +45,12 @@ const char* list_of_mappings() {
   return swap_is_empty ? "/proc/thread-self/maps" : "/proc/thread-self/smaps";  // /proc/self ends with the main thread.
 }
 
-class Walk {
+class MapWalk {
  public:
-  Walk(std::span<const Range> skipped, RangeVisitor visit) : skipped_(skipped), visit_(visit) {}
+  MapWalk(std::span<const Range> skipped, RangeVisitor visit) : skipped_(skipped), visit_(visit) {}
 
   // Mappings must come in ascending order.
-  bool visit_mapping(const Mapping& mapping) {
+  bool visit_mapping(const MapEntry& mapping) {
     std::uintptr_t next = mapping.range.base;
     const std::uintptr_t end = mapping.range.end();
     for (; !skipped_.empty() && skipped_.front().base < end; skipped_ = skipped_.subspan(1)) {
@@ -63,7 +63,7 @@ class Walk {
   }
 
  private:
-  bool visit_part(const Mapping& mapping, std::uintptr_t begin, std::uintptr_t end) {
+  bool visit_part(const MapEntry& mapping, std::uintptr_t begin, std::uintptr_t end) {
     const Range pages = range_between(begin - (begin % os_page_size()), round_up(end, os_page_size()));
     const auto clipped = [&](Range run) { visit_(range_between(std::max(run.base, begin), std::min(run.end(), end))); };
     if (!mapping.shared) return touched_.visit_private(pages, clipped);
@@ -82,9 +82,9 @@ class Walk {
 bool visit_writable_memory(std::span<Range> skipped, RangeVisitor visit) {
   const KeepErrno keep_errno;
   std::ranges::sort(skipped, {}, &Range::base);
-  Walk walk(skipped, visit);
+  MapWalk walk(skipped, visit);
   ProcFile file(list_of_mappings());
-  std::optional<Mapping> mapping;
+  std::optional<MapEntry> mapping;
   while (const std::optional<std::string_view> line = file.next_line()) {
     std::string_view rest = *line;
     if (const std::string_view key = take_field(rest); !key.ends_with(':')) {

@@ -87,7 +87,7 @@ class Stack {
 };
 
 // Removes the checks of `slot`, and tells whether there was one.
-bool take(MetadataVector<Check>& checks, Slot slot) {
+bool take_check(MetadataVector<Check>& checks, Slot slot) {
   return std::erase_if(checks, [slot](const Check& check) { return check.slot == slot; }) > 0;
 }
 
@@ -119,9 +119,9 @@ struct UnwindCache::Node {
     while (*link) {
       Node& node = **link;
       if (const auto failure = node.first_failure(stack); failure != node.checks.end()) node.split_at(failure);
-      for (const Check& check : node.checks) take(needed, check.slot);
+      for (const Check& check : node.checks) take_check(needed, check.slot);
       const Word value = stack.read(node.branch);
-      link = take(needed, node.branch) || node.children.contains(value) ? &node.children[value] : &node.otherwise;
+      link = take_check(needed, node.branch) || node.children.contains(value) ? &node.children[value] : &node.otherwise;
     }
     *link = std::make_unique<Node>(Node{.checks = std::move(needed), .leaf = id});
   }

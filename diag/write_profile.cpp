@@ -65,12 +65,12 @@ void write_leak_profile(std::ostream& out, int debug) {
   debug >= 2 ? write_tracebacks(out) : write_counts(leak_profile(report), out, debug);
 }
 
-struct Kind {
+struct ProfileKind {
   ProfileInfo info;
   void (*write)(std::ostream& out, int debug);
 };
 
-constexpr auto kKinds = std::to_array<Kind>({
+constexpr auto kKinds = std::to_array<ProfileKind>({
     {{"allocs", "Where managed memory has been allocated, since the process began"}, write_allocs_profile},
     {{"assist", "Where allocation has had to stop and mark for the collector"}, write_assist_profile},
     {{"block", "Where goroutines have waited on channels and locks; needs set_block_profile_rate"},
@@ -97,10 +97,10 @@ std::span<const weft::ProfileInfo> weft::profiles() {
 void weft::detail::write_profile(std::string_view name, std::ostream& out, int debug) {
   if (debug < 0)
     throw std::invalid_argument(fmt::format("weft::write_profile: debug is {}; it must be 0 or more", debug));
-  for (const diag::Kind& kind : diag::kKinds) {
+  for (const diag::ProfileKind& kind : diag::kKinds) {
     if (kind.info.name == name) return kind.write(out, debug);
   }
   std::string names;
-  for (const diag::Kind& kind : diag::kKinds) names += fmt::format("\n  {}", kind.info.name);
+  for (const diag::ProfileKind& kind : diag::kKinds) names += fmt::format("\n  {}", kind.info.name);
   throw std::invalid_argument(fmt::format("weft::write_profile: there is no \"{}\". There are:{}", name, names));
 }

@@ -10,7 +10,7 @@
 namespace bench {
 namespace {
 
-void serve(const weft::net::Conn& conn) try {
+void serve_http(const weft::net::Conn& conn) try {
   constexpr std::string_view kAnswer = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n";
   std::array<char, 4096> buffer;
   std::size_t used = 0;
@@ -39,7 +39,7 @@ double requests_per_second(const std::string& command) {
 void http(Int milliseconds) {
   const weft::net::Listener listener = weft::net::listen("127.0.0.1:0");
   weft::go([listener] {
-    for (;;) weft::go([conn = listener.accept()] { serve(conn); });
+    for (;;) weft::go([conn = listener.accept()] { serve_http(conn); });
   });
   const std::string command =
       "wrk -t1 -c64 -d" + std::to_string((milliseconds + 999) / 1000) + " http://" + listener.address();

@@ -11,7 +11,7 @@ namespace {
 constexpr int kConnections = 100;
 using Message = std::array<char, 64>;
 
-void serve(const weft::net::Conn& conn) {
+void echo_back(const weft::net::Conn& conn) {
   Message buffer;
   while (const std::size_t got = conn.read(buffer)) conn.write(std::span(buffer).first(got));
   conn.close();
@@ -34,7 +34,7 @@ void call(const weft::net::Conn& conn, Int times) {
 void echo(Int n) {
   const weft::net::Listener listener = weft::net::listen("127.0.0.1:0");
   weft::go([listener] {
-    for (;;) weft::go([conn = listener.accept()] { serve(conn); });
+    for (;;) weft::go([conn = listener.accept()] { echo_back(conn); });
   });
   per_op(n, [&] {
     weft::WaitGroup group;

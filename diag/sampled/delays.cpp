@@ -16,7 +16,7 @@
 namespace weft::diag {
 namespace {
 
-enum Value : std::uint8_t { kCount, kDelay };
+enum DelayValue : std::uint8_t { kCount, kDelay };
 
 Profile delay_profile(const base::SampleTable& table, const std::string& counted) {
   return {.sample_types = {{counted, "count"}, {"delay", "nanoseconds"}},

@@ -17,7 +17,7 @@ namespace {
 
 using Entry = base::SampleTable::Entry;
 
-enum Value : std::uint8_t { kAllocObjects, kAllocSpace, kInUseObjects, kInUseSpace };
+enum HeapValue : std::uint8_t { kAllocObjects, kAllocSpace, kInUseObjects, kInUseSpace };
 
 // From a detail::kTypeName, which GCC ends with "[with T = name]" and Clang with "[T = name]".
 std::string type_name(std::string_view text) {

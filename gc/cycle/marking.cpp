@@ -51,7 +51,7 @@ bool step(Marker& marker) {
   return true;
 }
 
-void report(Role role, std::size_t work) {
+void report_work(Role role, std::size_t work) {
   state.scan_work.fetch_add(work, std::memory_order_relaxed);  // only the pacer reads it
   pacing::revise();
   if (role == Role::kAssist) return;
@@ -89,13 +89,13 @@ Shift take_shift(Mutator& mutator, Role role, FunctionRef<bool(std::size_t)> eno
   if (role == Role::kIdle) ++crew.idle_markers;
   while (!pause_wanted() && step(marker)) {
     work = marker.tally().scanned - before;
-    if (work - reported >= kReportBytes) report(role, work - std::exchange(reported, work));
+    if (work - reported >= kReportBytes) report_work(role, work - std::exchange(reported, work));
     if (enough(work)) break;
     if (!Shelf::any_stocked()) marker.shelve(marker.grey_count() / 2);
   }
   marker.shelve_all();
   --crew.markers;
-  if (work > reported) report(role, work - reported);
+  if (work > reported) report_work(role, work - reported);
   const Nanos time = base::now() - start;
   time_of(role).fetch_add(time, std::memory_order_relaxed);  // read after the last pause
   trace::record_span(trace::Kind::kShift, static_cast<std::uint8_t>(role), work, start, start + time);

@@ -17,7 +17,7 @@ namespace {
 using base::Nanos;
 using std::chrono::nanoseconds;
 
-constinit base::SpinLock lock;
+constinit base::SpinLock stats_lock;
 constinit GcStats totals;
 constinit LastCycle last;
 constinit Nanos started = 0;
@@ -68,14 +68,14 @@ void print_trace(const CycleReport& report, Nanos total_cpu) {
 void start_stats() { last.ended = started = base::now(); }
 
 void record_pause(Nanos duration, int procs) {
-  const std::lock_guard guard(lock);
+  const std::lock_guard guard(stats_lock);
   totals.pauses.record(nanoseconds(duration));
   totals.pause_time += nanoseconds(duration * procs);
 }
 
 void record_cycle(const CycleReport& report) {
   const CycleRecord& cycle = report.record;
-  std::unique_lock guard(lock);
+  std::unique_lock guard(stats_lock);
   ++totals.cycles;
   if (state.cause == Cause::kForced) ++totals.forced_cycles;
   if (pacing::plan.limited) totals.last_limited_cycle = totals.cycles;
@@ -93,7 +93,7 @@ void record_cycle(const CycleReport& report) {
 
 LastCycle last_cycle() {
   const base::Critical critical;
-  const std::lock_guard guard(lock);
+  const std::lock_guard guard(stats_lock);
   return last;
 }
 
@@ -102,7 +102,7 @@ LastCycle last_cycle() {
 weft::GcStats weft::gc_stats() {
   gc::ensure_started();
   const base::Critical critical;
-  const std::lock_guard guard(gc::lock);
+  const std::lock_guard guard(gc::stats_lock);
   GcStats stats = gc::totals;
   stats.marking = gc::epoch.marking;
   stats.heap_bytes = gc::state.heap_bytes;

@@ -16,7 +16,7 @@ constexpr std::uint64_t kIdBatch = 64;
 constexpr base::Nanos kTrimPeriod = base::kSecond;
 constexpr int kTrimming = -1;
 
-constinit SlabSource source;
+constinit SlabSource record_slabs;
 constinit base::Immortal<Pool> pool;
 constinit std::atomic<std::uint64_t> ids{1};
 
@@ -53,8 +53,8 @@ bool release_some_records() {
 void init_goroutines() {
   const base::Range all = gc::arena.stacks;
   const std::size_t for_records = std::max(all.size / 32, base::kHugePage);
-  source.init({all.base, for_records});
-  pool->init({&source, sizeof(Goroutine), Pool::kBatch * sizeof(Goroutine), nullptr});
+  record_slabs.init({all.base, for_records});
+  pool->init({&record_slabs, sizeof(Goroutine), Pool::kBatch * sizeof(Goroutine), nullptr});
   init_stacks({all.base + for_records, all.size - for_records});
 }
 
@@ -94,7 +94,7 @@ GoroutineCounts count_goroutines() {
 }
 
 std::span<Goroutine> all_goroutines() {
-  const base::Range used = source.used();
+  const base::Range used = record_slabs.used();
   return {reinterpret_cast<Goroutine*>(used.base), used.size / sizeof(Goroutine)};
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kUsualSlabBytes = 8 * base::kMiB;
 
-constinit SlabSource source;
+constinit SlabSource stack_slabs;
 constinit base::Immortal<StackPools> pools;
 
 Pool& clean_pool(std::size_t size_class) { return (*pools)[kStackClasses + size_class]; }
@@ -34,13 +34,13 @@ void guard_slab(base::Range slab, std::size_t stride) {
 }  // namespace
 
 void init_stacks(base::Range range) {
-  source.init(range);
+  stack_slabs.init(range);
   for (std::size_t size_class = 0; size_class < kStackClasses; ++size_class) {
     const std::size_t stride = (base::kMinStackSize << size_class) + kGuardBytes;
     // Whole page tables, so that they too can be given back.
     const std::size_t slab = base::round_up(std::max(stride, std::min(32 * stride, kUsualSlabBytes)), base::kHugePage);
-    (*pools)[size_class].init({&source, stride, slab, guard_slab});
-    clean_pool(size_class).init({&source, stride, slab, guard_slab});
+    (*pools)[size_class].init({&stack_slabs, stride, slab, guard_slab});
+    clean_pool(size_class).init({&stack_slabs, stride, slab, guard_slab});
   }
   default_stack_class = stack_class(base::settings().stack_size);
 }

@@ -17,7 +17,7 @@ using base::Nanos;
 constexpr Nanos kGrace = base::kMillisecond;
 // One that is never seen outside libc, as in a loop of large memcpys, is stopped there after all.
 constexpr int kMostLooksInLibc = 5000;
-constexpr Nanos kLookPeriod = 20 * base::kMicrosecond;
+constexpr Nanos kHaltLookPeriod = 20 * base::kMicrosecond;
 
 constinit std::atomic<int> looks_left{0};
 
@@ -53,7 +53,7 @@ void halt_goroutines(Nanos patience) {
     }
     const bool are_all_stopped = count_put_away_processors() + (own != nullptr ? 1 : 0) == all_processors().size();
     if (are_all_stopped && !run_one_out_of_libc()) break;
-    base::sleep_for(kLookPeriod);
+    base::sleep_for(kHaltLookPeriod);
   }
   looks_left = 0;
 }

@@ -10,16 +10,16 @@
 namespace weft::rt {
 namespace {
 
-constinit base::Note alarm;
+constinit base::Note housekeeper_alarm;
 
 void housekeeper_main() {
-  for (;;) alarm.sleep(std::min({start_requested_machine(), gc::tend(), trim_goroutines()}));
+  for (;;) housekeeper_alarm.sleep(std::min({start_requested_machine(), gc::tend(), trim_goroutines()}));
 }
 
 }  // namespace
 
 void start_housekeeper() { start_service_thread("weft-chores", housekeeper_main); }
 
-void wake_housekeeper() { alarm.wake(); }
+void wake_housekeeper() { housekeeper_alarm.wake(); }
 
 }  // namespace weft::rt

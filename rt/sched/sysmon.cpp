@@ -31,7 +31,7 @@ constexpr Nanos kChorePeriod = base::kSecond;
 // Sequentially consistent, with the count of idle Ps: each side writes one and then reads the other.
 enum class Depth : std::uint8_t { kAlert, kDozing, kAsleep };
 alignas(base::kCacheLine) constinit std::atomic<Depth> depth{Depth::kAlert};
-constinit base::Note alarm;
+constinit base::Note sysmon_alarm;
 constinit base::CpuLimit* cpu_limit = nullptr;
 
 // What sysmon saw of a P last time.
@@ -147,7 +147,7 @@ void sysmon_main() {
     const bool is_all_quiet = is_all_idle();
     if (!is_all_quiet) depth = pause == kShortestSleep ? Depth::kAlert : Depth::kDozing;
     const Nanos next_look = is_all_quiet ? next_chores : base::now() + (urge == Urge::kNone ? pause : kShortestSleep);
-    const bool was_woken = alarm.sleep(std::min(next_look, next_trace));
+    const bool was_woken = sysmon_alarm.sleep(std::min(next_look, next_trace));
     depth = Depth::kAlert;
 
     const Nanos now = base::now();
@@ -167,7 +167,7 @@ void sysmon_main() {
 void wake_from(Depth least) {
   if (depth >= least && depth.exchange(Depth::kAlert) != Depth::kAlert) {
     coarse_now = base::now();
-    alarm.wake();
+    sysmon_alarm.wake();
   }
 }
 

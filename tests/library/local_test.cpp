@@ -14,7 +14,7 @@ struct Farewell {
   std::function<void()> say = [] {};
 };
 
-const weft::Local<int> kNumber;
+const weft::Local<int> kLocalNumber;
 const weft::Local<Farewell> kFirst;
 const weft::Local<Farewell> kSecond;
 const weft::Local<Farewell> kLate;
@@ -57,10 +57,10 @@ TEST_CASE("local values are destroyed, newest first, before their owner is seen 
 
 TEST_CASE("a local value is not inherited, and is the same inside blocking()") {
   everywhere([] {
-    weft::blocking([] { *kNumber = 7; });
+    weft::blocking([] { *kLocalNumber = 7; });
     weft::collect();
-    CHECK(*kNumber == 7);
-    CHECK(weft::run([] { return *kNumber; }) == 0);
+    CHECK(*kLocalNumber == 7);
+    CHECK(weft::run([] { return *kLocalNumber; }) == 0);
     for (int i = 0; i < 2; ++i) {
       const weft::Local<int> at_one_address;
       CHECK(++*at_one_address == 1);

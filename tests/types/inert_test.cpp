@@ -109,8 +109,8 @@ static_assert(kNever<std::vector<P>, std::optional<Movable>, std::variant<int, M
 // References, which may hide the fields after them.
 struct Incomplete;
 struct Refers { P p; int& n; Movable last; };
-inline int global;
-struct RefersByDefault { P p; int& n = global; Movable last; };
+inline int some_int;
+struct RefersByDefault { P p; int& n = some_int; Movable last; };
 struct RefersToIncomplete { P p; const Incomplete& other; Movable last; };
 static_assert(!is_inert<Refers>() && !is_inert<RefersByDefault>() && !is_inert<RefersToIncomplete>());
 
