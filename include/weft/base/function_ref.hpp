@@ -14,8 +14,8 @@ class FunctionRef<R(Args...)> {
  public:
   template <class F>
   requires(!std::is_same_v<std::remove_cvref_t<F>, FunctionRef> && std::is_invocable_r_v<R, F&, Args...>)
-      FunctionRef(F&& f)
-  noexcept  // NOLINT(bugprone-forwarding-reference-overload): constrained above
+      FunctionRef(F&& f)  // NOLINT(bugprone-forwarding-reference-overload): constrained above
+  noexcept
       : callable_(const_cast<void*>(static_cast<const void*>(__builtin_addressof(f)))),
         call_([](void* callable, Args... args) -> R {
           return static_cast<R>((*static_cast<std::remove_reference_t<F>*>(callable))(std::forward<Args>(args)...));

@@ -20,7 +20,8 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  // Writes what it holds, as Trace Event JSON, and goes on recording. Throws std::ios_base::failure if the stream fails.
+  // Writes what it holds, as Trace Event JSON, and goes on recording. Throws std::ios_base::failure if the stream
+  // fails.
   void write(std::ostream& out) const;
 };
 
