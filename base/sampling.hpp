@@ -21,7 +21,7 @@ inline double draw_sample(double chance) {
   return random_fraction() < chance ? 1 / chance : 0;
 }
 
-// Keeps as many of one P's events as it can while recording them takes a five-hundredth of the time. Larger events have
+// Keeps as many of one P's events as it can while recording them takes a thousandth of the time. Larger events have
 // better chances.
 class SampleBudget {
  public:
@@ -39,7 +39,7 @@ class SampleBudget {
   void charge(Nanos cost) { cost_ += (std::min(static_cast<double>(cost), 3 * cost_) - cost_) / 8; }
 
  private:
-  static constexpr double kTimePerCost = 500;
+  static constexpr double kTimePerCost = 1000;
   static constexpr double kMemory = 64;  // of the averages, in events
   static constexpr double kLeastChance = 1.0 / 1024;
 
