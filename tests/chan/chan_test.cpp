@@ -162,7 +162,8 @@ TEST_CASE("whichever move throws, the value arrives once or its sender is told")
   AT_SEVERAL_PROCS();
   const std::size_t capacity = GENERATE(0U, 1U);
   const bool selects = GENERATE(false, true);
-  const bool ranges = GENERATE(false, true);
+  enum Way { kPlainly, kInRange, kWithContext };
+  const Way way = GENERATE(kPlainly, kInRange, kWithContext);
   for (int moves = 1; moves < 10; ++moves) {
     std::atomic<int> fuse = moves;
     const Chan<Fragile> channel(capacity);
@@ -183,7 +184,8 @@ TEST_CASE("whichever move throws, the value arrives once or its sender is told")
       if (is_open) received.push_back(got->value);
     };
     while (is_open) try {
-        if (ranges) {
+        if (way == kWithContext) keep(channel.recv(Context()));
+        if (way == kInRange) {
           for (const Fragile& got : channel) received.push_back(got.value);
         }
         selects ? static_cast<void>(select(on_recv(channel, keep))) : keep(channel.recv());
