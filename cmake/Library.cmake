@@ -32,7 +32,8 @@ function(weft_add_library name)
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_include_directories(${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_compile_features(${name} PUBLIC cxx_std_20)
+  # In a folder that has enabled only C, CMake would reject a C++ feature.
+  target_compile_features(${name} PUBLIC $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   # Without stack probes, a large frame could step over a goroutine's guard page.
   target_compile_options(${name} PUBLIC -fstack-clash-protection PRIVATE -fno-semantic-interposition)
   # Lazy binding would save the whole register file on whichever goroutine's stack first makes a call.
