@@ -29,7 +29,7 @@ class ErrorBuffer {
   template <class... Args>
   void print(fmt::format_string<Args...> format, Args&&... args) {
     std::array<char, 256> piece{};
-    (*this)({piece.data(), fmt::vformat_to_n(piece.data(), piece.size(), format, fmt::make_format_args(args...)).out});
+    (*this)({piece.data(), fmt::format_to_n(piece.data(), piece.size(), format, std::forward<Args>(args)...).out});
   }
 
   void flush() { base::write_error({text_.data(), std::exchange(size_, 0)}); }

@@ -1,5 +1,5 @@
 // Every ```cpp block of the manual is built on the installed package: linked if it has a main, otherwise compiled.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 #include <stdexcept>

@@ -40,7 +40,7 @@ TEST_CASE("an include that breaks the layers is named") {
       {"include/weft/gc/a.hpp", R"(#include "weft/rt/a.hpp")"},
       {"include/weft/rt/a.hpp", R"(#include "gc/a.hpp")"},
       {"include/weft/rt/a.hpp", "#include <boost/intrusive/list.hpp>"},
-      {"include/weft/weft.hpp", "#include <fmt/core.h>"},
+      {"include/weft/weft.hpp", "#include <fmt/format.h>"},
   }));
   const ProcessResult result = check_layers(include);
   CHECK_FALSE(result.ok());

@@ -159,7 +159,7 @@ TEST_CASE("a frame's origin follows from its name and file together") {
   CHECK(origin("weft::net::Conn::read", "") == Origin::kWeftApi);
   CHECK(origin("weft::rt::park", "rt/park.cpp") == Origin::kWeftInternal);
   CHECK(origin("weft::go::{lambda:9}", "/usr/include/weft/rt/go.hpp") == Origin::kWeftInternal);
-  CHECK(origin("fmt::format", "/usr/include/fmt/core.h") == Origin::kSystem);
+  CHECK(origin("fmt::format", "/usr/include/fmt/format.h") == Origin::kSystem);
   CHECK(origin("std::mutex::lock", "") == Origin::kSystem);
   CHECK(origin("operator()", "/usr/include/c++/12/bits/std_function.h") == Origin::kSystem);
   CHECK(origin("weft::rt::body", "/src/weft/tests/rt/go_test.cpp") == Origin::kUser);
