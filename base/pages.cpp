@@ -5,6 +5,9 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+
 #include "base/os.hpp"
 #include "base/proc_file.hpp"
 
@@ -12,7 +15,10 @@ namespace weft::base {
 namespace {
 
 constexpr int kGuardInstall = 102;  // MADV_GUARD_INSTALL, which older headers lack
+constexpr int kNoSuchAdvice = -1;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+// qemu-user keeps a record for every page that is mapped, so reserving terabytes would take it gigabytes.
+constexpr std::size_t kEmulatedAddressSpace = std::size_t{64} << 30U;
 
 void* pointer(std::uintptr_t address) { return reinterpret_cast<void*>(address); }
 
@@ -23,6 +29,18 @@ Range mapped(void* address, std::size_t size) {
 bool advise(Range range, int advice) {
   const KeepErrno keep;
   return madvise(pointer(range.base), range.size, advice) == 0;
+}
+
+// qemu-user claims success for advice that it does not follow, even for advice that no kernel has.
+bool is_emulated() {
+  constexpr int kUnasked = -1;
+  static constinit std::atomic<int> answer{kUnasked};  // Relaxed: all who ask get the same answer.
+  if (answer.load(std::memory_order_relaxed) == kUnasked) {
+    const std::size_t page = os_page_size();
+    const bool is_taken = advise({reinterpret_cast<std::uintptr_t>(&answer) / page * page, page}, kNoSuchAdvice);
+    answer.store(static_cast<int>(is_taken), std::memory_order_relaxed);
+  }
+  return answer.load(std::memory_order_relaxed) != 0;
 }
 
 bool protect(Range range, int protection) {
@@ -46,7 +64,7 @@ std::size_t os_page_size() noexcept { return static_cast<std::size_t>(getpagesiz
 std::size_t address_space_limit() noexcept {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
-  return limit.rlim_cur;
+  return is_emulated() ? std::min<std::size_t>(limit.rlim_cur, kEmulatedAddressSpace) : limit.rlim_cur;
 }
 
 std::size_t address_space_used() noexcept {
@@ -108,7 +126,7 @@ bool renew(Range range) noexcept {
   return true;
 }
 
-bool install_guard(Range range) noexcept { return advise(range, kGuardInstall); }
+bool install_guard(Range range) noexcept { return !is_emulated() && advise(range, kGuardInstall); }
 
 bool protect_guard(Range range) noexcept { return protect(range, PROT_NONE); }
 
