@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.1.0 DESCRIPTION "Go's runtime as a C++20 library" LANGUAGES CXX ASM)
+
+file(STRINGS include/weft/version.h version REGEX "^#define WEFT_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(weft VERSION ${version} DESCRIPTION "Go's runtime as a C++20 library" LANGUAGES CXX ASM)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "weft runs on Linux only, not on ${CMAKE_SYSTEM_NAME}.")

@@ -1,4 +1,4 @@
-# Installs the library, its headers, and the package that find_package(weft) reads.
+# Installs the library, its headers, and what find_package and pkg-config read.
 
 include(CMakePackageConfigHelpers)
 
@@ -13,3 +13,9 @@ install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT weftTargets NAMESPACE weft:: DESTINATION ${package_dir})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake DESTINATION ${package_dir})
+install(FILES CHANGELOG.md TYPE DOC)
+
+include(${CMAKE_CURRENT_LIST_DIR}/PkgConfig.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(${CMAKE_CURRENT_LIST_DIR}/Packages.cmake)
+endif()

@@ -1,6 +1,8 @@
 // weft: Go's runtime as a C++20 library. This is the one header that programs include.
 #pragma once
 
+#include <weft/version.h>
+
 #include <weft/base/panic.hpp>
 #include <weft/diag/metrics.hpp>
 #include <weft/diag/profiles.hpp>
