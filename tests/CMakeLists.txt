@@ -7,7 +7,8 @@
 
 weft_require_package(Catch2 catch2)
 
-set(flags_default -O1 -g1) # The cheapest to compile that still inlines.
+set(WEFT_TEST_FLAGS -O1 -g1 CACHE STRING "The tests' compiler flags") # The cheapest to compile that still inlines.
+set(flags_default ${WEFT_TEST_FLAGS})
 set(flags_O0 -O0 -g1)
 set(flags_O2 -O2 -g1)
 set(flags_lto -O2 -g1)
@@ -16,6 +17,8 @@ add_library(test_process STATIC support/files.cpp support/process.cpp) # The ben
 target_compile_options(test_process PRIVATE ${flags_O0})
 target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_process PRIVATE Threads::Threads)
+list(TRANSFORM CMAKE_CROSSCOMPILING_EMULATOR REPLACE ".+" "\"\\0\"" OUTPUT_VARIABLE emulator)
+target_compile_definitions(test_process PRIVATE "EMULATOR=$<JOIN:${emulator},$<COMMA>>")
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "(_test|/files|/process)\\.cpp$")

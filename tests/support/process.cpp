@@ -119,7 +119,11 @@ std::string program_path(const std::string& name) {
 }
 
 ProcessResult run_program(const std::string& name, const ProcessOptions& options) {
-  return run_command(program_path(name), options);
+  std::vector<std::string> words{EMULATOR};  // Empty unless this is a cross build.
+  words.push_back(program_path(name));
+  ProcessOptions whole = options;
+  whole.args.insert(whole.args.begin(), words.begin() + 1, words.end());
+  return run_command(words.front(), whole);
 }
 
 }  // namespace weft::test
