@@ -40,6 +40,11 @@ void yield_thread() noexcept { sched_yield(); }
 
 pid_t thread_id() noexcept { return gettid(); }
 
+bool thread_exists(pid_t thread) noexcept {
+  const KeepErrno keep;
+  return syscall(SYS_tgkill, getpid(), thread, 0) == 0;
+}
+
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanos deadline) noexcept {
   const KeepErrno keep;
   const timespec until = to_timespec(deadline);

@@ -21,6 +21,8 @@ void sleep_for(Nanos duration) noexcept;
 [[noreturn]] void sleep_for_ever() noexcept;
 void yield_thread() noexcept;
 pid_t thread_id() noexcept;
+// False once the kernel has done with a thread of this process, which is later than pthread_join returns.
+bool thread_exists(pid_t thread) noexcept;
 
 // Sleeps while `word` is `expected`, until `deadline` at most. May return early for no reason.
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanos deadline = kNever) noexcept;

@@ -1,4 +1,5 @@
 #include "base/sample_table.hpp"
+#include "base/guest_frames.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -86,7 +87,8 @@ SampleTable::Entry& SampleTable::find(SampleKey key) {
 
 [[gnu::noinline]] SampleTable::Entry& SampleTable::find_here(SampleKey key) {
   std::array<std::uintptr_t, kMaxStackDepth> pcs;
-  key.pcs = Pcs(pcs).first(unwind_for_sample(pcs, {}));
+  const std::size_t guest_depth = unwind_guest_here(pcs);
+  key.pcs = Pcs(pcs).first(guest_depth != 0 ? guest_depth : unwind_for_sample(pcs, {}));
   return find(key);
 }
 

@@ -8,7 +8,9 @@
 #include <chrono>
 #include <csignal>
 #include <future>
+#include <map>
 #include <mutex>
+#include <tuple>
 #include <unordered_map>
 
 #include "base/object_file.hpp"
@@ -19,6 +21,9 @@ namespace {
 
 // Long enough to read a large compilation unit from a cold disk.
 constexpr std::chrono::seconds kPatienceWhileDying{5};
+// Above all code. Without its top bits it is a small number, which no scan takes for a pointer.
+constexpr std::uintptr_t kFirstInventedPc = std::uintptr_t{1} << 60U;
+constexpr std::uintptr_t kInventedPcStep = 4;
 
 class SymbolCache {
  public:
@@ -49,6 +54,14 @@ class SymbolCache {
     }).get();
   }
 
+  std::uintptr_t invent(const Frame& frame) {
+    const std::lock_guard lock(symbols_mutex_);
+    const std::uintptr_t next = kFirstInventedPc + kInventedPcStep * invented_.size();
+    const std::uintptr_t pc = invented_.try_emplace({frame.line, frame.function, frame.file}, next).first->second;
+    symbols_.try_emplace(pc, Symbol{.frames = {SourceFrame{frame}}});
+    return pc;
+  }
+
  private:
   const Symbol* find_locked(std::uintptr_t pc) const {
     const auto entry = symbols_.find(pc);
@@ -77,6 +90,7 @@ class SymbolCache {
   std::vector<std::unique_ptr<ObjectFile>> files_;
   std::mutex symbols_mutex_;
   std::unordered_map<std::uintptr_t, Symbol> symbols_;
+  std::map<std::tuple<int, std::string, std::string>, std::uintptr_t> invented_;
 };
 
 }  // namespace
@@ -87,6 +101,8 @@ const Symbol& symbolize(std::uintptr_t pc) {
   cache.load({&pc, 1});
   return *cache.find(pc);
 }
+
+std::uintptr_t invent_pc(const Frame& frame) { return SymbolCache::instance().invent(frame); }
 
 void preload_symbols(Pcs pcs) { SymbolCache::instance().load(pcs); }
 

@@ -45,6 +45,9 @@ struct Symbol {
 // The address of a global variable gives its name, as if it were a function.
 const Symbol& symbolize(std::uintptr_t pc);
 
+// A PC that is in no code and symbolises to `frame`, for a guest language. Equal frames get the same one.
+std::uintptr_t invent_pc(const Frame& frame);
+
 // Caches many PCs at once, which is much quicker than meeting them one by one.
 void preload_symbols(Pcs pcs);
 

@@ -38,6 +38,8 @@ function(weft_add_library name)
   target_compile_options(${name} PUBLIC -fstack-clash-protection PRIVATE -fno-semantic-interposition)
   # Lazy binding would save the whole register file on whichever goroutine's stack first makes a call.
   target_link_options(${name} PUBLIC LINKER:-z,now PRIVATE LINKER:--exclude-libs,ALL)
+  # dlclose must not take away code that weft's threads, signal handlers, goroutines and finalizers still run.
+  target_link_options(${name} PUBLIC LINKER:-z,nodelete)
   target_link_libraries(${name}
     PUBLIC Threads::Threads
     PRIVATE ${WEFT_LINKED_DEPENDENCIES} $<BUILD_INTERFACE:weft_internals>)

@@ -1,6 +1,7 @@
 // All that the collector asks of whoever runs the program. The scheduler is the usual host; tests bring their own.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -74,6 +75,8 @@ class Host {
 
 // Defined by the layer above, and called on first use unless start() was given another host. It must call start().
 void start_default_host();
+// While the host has this set, each use calls that again.
+inline constinit std::atomic<bool> is_host_stopped{false};
 
 // Reserves the heap and reads the settings. Once only.
 void start(Host& host);

@@ -10,6 +10,7 @@
 #include "rt/poll/poller.hpp"
 #include "rt/process/exit.hpp"
 #include "rt/process/fork.hpp"
+#include "rt/process/stop.hpp"
 #include "rt/sched/housekeeper.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/preempt.hpp"
@@ -41,6 +42,8 @@ void start() {
 void ensure_started() {
   base::refuse_if_forked();
   [[maybe_unused]] static const bool started = (start(), true);
+  if (gc::is_host_stopped) [[unlikely]]
+    restart();
 }
 
 }  // namespace weft::rt

@@ -28,12 +28,13 @@ SignalSet exchange_mask(SignalSet mask) {
 }  // namespace
 
 bool ChainedHandler::install(int signal, Function handler) {
-  if (signal_ != 0) return false;
+  if (installed_ != nullptr) return false;
   struct sigaction action {};
   change_action(signal, nullptr, &action);
   // Recorded first: the signal may arrive on another thread as soon as the handler is in place.
   signal_ = signal;
   host_ = action;
+  installed_ = handler;
 
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
@@ -41,6 +42,15 @@ bool ChainedHandler::install(int signal, Function handler) {
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS}) sigdelset(&action.sa_mask, fault);
   change_action(signal, &action, nullptr);
   return true;
+}
+
+void ChainedHandler::uninstall() {
+  if (installed_ == nullptr) return;
+  struct sigaction current {};
+  change_action(signal_, nullptr, &current);
+  if (current.sa_sigaction != installed_) return;
+  change_action(signal_, &host_, nullptr);
+  installed_ = nullptr;
 }
 
 bool ChainedHandler::forward(siginfo_t* info, void* context) {

@@ -15,6 +15,10 @@ class ChainedHandler {
   // installed since may chain to this one, which must not chain back. Throws std::system_error.
   bool install(int signal, Function handler);
 
+  // Puts the host's handler back, so that install() works again. Does nothing if the host has installed another since,
+  // for that may chain to this one.
+  void uninstall();
+
   // Calls the host's handler as the kernel would have: under its mask, and only once if it has SA_RESETHAND.
   // Returns false if the host has none.
   bool forward(siginfo_t* info, void* context);
@@ -26,6 +30,7 @@ class ChainedHandler {
 
  private:
   int signal_ = 0;
+  Function installed_ = nullptr;
   struct sigaction host_ {};
 };
 

@@ -83,6 +83,8 @@ void install_interrupt_handler(InterruptHook on_interrupt) {
   ensure_handler();
 }
 
+void remove_interrupt_handler() { handler.uninstall(); }
+
 void set_freeze_hook(InterruptHook hook) { freeze_hook = hook; }
 
 void set_tick_hook(TickHook hook) { tick_hook = hook; }

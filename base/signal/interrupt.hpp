@@ -50,6 +50,8 @@ class Interruption {
 // again. Until the call is finished it may wait on a futex, but not in nanosleep, which erases the call's deadline.
 // SIGURG from any other source goes to the handler that the host had installed.
 void install_interrupt_handler(void (*on_interrupt)(Interruption&));
+// Gives SIGURG back. Nobody may be interrupting anyone.
+void remove_interrupt_handler();
 
 // These use no malloc and no lock, keep errno, and may be called from any thread. Signals merge while one is pending,
 // so repeat a request that gets no answer.

@@ -45,9 +45,11 @@ void record_tick(int ticks) {
   void* const caller = aside != nullptr ? aside->context.load(std::memory_order_acquire) : rt::kHeld;
   const auto scheduler = reinterpret_cast<std::uintptr_t>(&rt::run_scheduler);
   std::array<std::uintptr_t, base::kMaxStackDepth> pcs;
-  std::size_t depth =
-      base::unwind_for_sample(pcs, {.from_signal = true, .stop_at = caller != rt::kHeld ? scheduler : 0});
-  if (caller != rt::kHeld) depth += base::unwind_suspended(caller, std::span(pcs).subspan(depth));
+  std::size_t depth = aside != nullptr ? base::unwind_guest(aside->guest_frames, pcs) : base::unwind_guest_here(pcs);
+  if (depth == 0) {
+    depth = base::unwind_for_sample(pcs, {.from_signal = true, .stop_at = caller != rt::kHeld ? scheduler : 0});
+    if (caller != rt::kHeld) depth += base::unwind_suspended(caller, std::span(pcs).subspan(depth));
+  }
   const bool has_labels = aside != nullptr || detail::thread_state().aside == nullptr;
   const std::string_view labels = rt::label_text(has_labels ? rt::current_heritage() : nullptr);
   cpu_samples.find({.pcs = base::Pcs(pcs).first(depth), .labels = labels}).add(ticks, 0);

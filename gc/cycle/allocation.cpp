@@ -15,6 +15,7 @@
 #include "gc/cycle/scavenger.hpp"
 #include "gc/heap/heap.hpp"
 #include "gc/observe/samples.hpp"
+#include "gc/mark/layout.hpp"
 
 namespace weft::gc {
 namespace {
@@ -43,6 +44,8 @@ Claim claim(detail::Slot& owner, Kind kind, std::size_t bytes) {
     claim.bytes = span->slot_size;
     claim.dirty = span->zeroed ? 0 : span->slot_size;
     claim.weight = sampler.offer(span->slot_size);
+    // A marker may come before the rest is zeroed, and must not take a stale word for a layout.
+    if (kind == Kind::kTyped) set_layout(reinterpret_cast<void*>(object), span->slot_size, nullptr);
   } else {
     const std::size_t span_class = detail::span_class(kind, bytes);
     detail::Run& run = mutator->cache.runs()[span_class];

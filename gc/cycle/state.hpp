@@ -46,7 +46,7 @@ inline constinit State state;
 inline Host& host() { return *state.host.load(std::memory_order_relaxed); }
 
 inline void ensure_started() {
-  if (state.host.load(std::memory_order_acquire) == nullptr) [[unlikely]]
+  if (state.host.load(std::memory_order_acquire) == nullptr || is_host_stopped) [[unlikely]]
     start_default_host();  // pairs with start()
 }
 

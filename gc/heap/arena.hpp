@@ -35,7 +35,7 @@ struct Page {
   std::uint32_t magic;  // offset * magic >> 32 is the slot's index; 0 in a large object
   std::uint16_t words;  // in each slot; 0 in a large object
   std::uint8_t index;   // of this page in its span; 0 in a large object
-  std::uint8_t count;   // of pages in its span; likewise
+  std::uint8_t count;   // of pages in its span; likewise, and in a typed span, so that one test finds both
 };
 
 struct Arena {

@@ -76,7 +76,8 @@ Span* Span::create(std::size_t span_class, Range pages, bool zeroed) {
     page->magic = small_size != 0 ? magic_for(small_size) : 0;
     page->words = static_cast<std::uint16_t>(small_size / sizeof(void*));
     page->index = static_cast<std::uint8_t>(small_size != 0 ? index : 0);
-    page->count = static_cast<std::uint8_t>(small_size != 0 ? pages.size / kPageSize : 0);
+    page->count =
+        static_cast<std::uint8_t>(small_size != 0 && span->kind() != Kind::kTyped ? pages.size / kPageSize : 0);
     __atomic_store_n(&page->span, span, __ATOMIC_RELEASE);  // A stale pointer can bring a marker here at any time.
   }
   return span;

@@ -7,6 +7,7 @@
 #include "base/metadata.hpp"
 #include "gc/cycle/state.hpp"
 #include "gc/heap/span.hpp"
+#include "gc/mark/layout.hpp"
 #include "gc/mark/roots.hpp"
 
 namespace weft::gc::checkmark {
@@ -49,24 +50,30 @@ struct Source {
 template <class Follow>
 ObjectSet trace(Follow follow) {
   ObjectSet seen;
-  base::MetadataVector<std::uintptr_t> unscanned;
+  base::MetadataVector<std::uintptr_t> unscanned;  // complemented, since the leak detector searches freed memory
+  const auto visit = [&](std::uintptr_t word, const Source& source) {
+    const Object object = find_slot(word & detail::kAddressMask);
+    if (!object || object.state() == kFree || seen.contains(object) || !follow(object, source)) return;
+    seen.insert(object);
+    if (arena.scanned.contains(object.address)) unscanned.push_back(~object.address);
+  };
   const auto scan = [&](Range range, Source source) {
     for (source.slot = base::round_up(range.base, sizeof(void*)); source.slot < range.end();
          source.slot += sizeof(void*)) {
       // Plain threads may still be copying Ptrs.
-      const std::uintptr_t word = __atomic_load_n(reinterpret_cast<std::uintptr_t*>(source.slot), __ATOMIC_RELAXED);
-      const Object object = find_slot(word & detail::kAddressMask);
-      if (!object || object.state() == kFree || seen.contains(object) || !follow(object, source)) continue;
-      seen.insert(object);
-      if (arena.scanned.contains(object.address)) unscanned.push_back(object.address);
+      visit(__atomic_load_n(reinterpret_cast<std::uintptr_t*>(source.slot), __ATOMIC_RELAXED), source);
     }
   };
   roots::each([&](const std::uintptr_t* slot) { scan({reinterpret_cast<std::uintptr_t>(slot), sizeof *slot}, {}); });
   host().each_root([&](Range range, std::uint64_t goroutine) { scan(range, {.goroutine = goroutine}); });
   while (!unscanned.empty()) {
-    const Object object = find_slot(unscanned.back());
+    const Object object = find_slot(~unscanned.back());
     unscanned.pop_back();
-    scan({object.address, object.size}, {.object = object});
+    const auto visit_typed = [&](const std::uintptr_t* slot, std::uintptr_t word) {
+      visit(word,
+            {.slot = slot != nullptr ? reinterpret_cast<std::uintptr_t>(slot) : object.address, .object = object});
+    };
+    if (!try_trace_typed(object, visit_typed)) scan({object.address, object.size}, {.object = object});
   }
   return seen;
 }

@@ -5,6 +5,7 @@
 #include "gc/cycle/state.hpp"
 #include "gc/heap/span.hpp"
 #include "gc/inquiry.hpp"
+#include "gc/mark/layout.hpp"
 #include "gc/mutator.hpp"
 
 namespace weft::gc {
@@ -121,10 +122,18 @@ void Marker::scan_grey(std::uintptr_t grey) {
   if ((grey & kDeferred) != 0) [[unlikely]]
     return host().scan_deferred(reinterpret_cast<void*>(grey - kDeferred), *this);
   const Page& page = arena.page(grey);
-  if (page.words != 0) return scan_span(grey, page);
-  const std::size_t left = page.span->pages.end() - grey;
+  if (page.count != 0) return scan_span(grey, page);
+  scan_piece(grey);
+}
+
+[[gnu::noinline]] void Marker::scan_piece(std::uintptr_t grey) {
+  const Object object = find_slot(grey);
+  const std::size_t left = object.address + object.size - grey;
   if (left > kPieceBytes) push(grey + kPieceBytes);
-  scan_contents(grey, std::min(left, kPieceBytes));
+  const Range piece{grey, std::min(left, kPieceBytes)};
+  if (!is_typed(object)) return scan_contents(piece.base, piece.size);
+  trace_typed(object, piece, [this](const std::uintptr_t* slot, std::uintptr_t word) { visit(slot, word); });
+  tally_.scanned += piece.size;
 }
 
 void Marker::drain(std::size_t budget) {

@@ -64,6 +64,7 @@ class Marker {
   void visit(const std::uintptr_t* slot, std::uintptr_t word);
   void scan_words(const std::uintptr_t* begin, const std::uintptr_t* end);
   void scan_grey(std::uintptr_t grey);
+  void scan_piece(std::uintptr_t grey);  // of a large or typed object
   void scan_span(std::uintptr_t object, const Page& page);
 
   std::size_t size_ = 0;

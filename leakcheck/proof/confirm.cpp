@@ -146,8 +146,9 @@ class Confirmation {
     follow_trail();
   }
 
-  void follow_words(Range range) {
-    each_pointer(range, [&](const std::uintptr_t* slot, std::uintptr_t word) {
+  template <class Memory>
+  void follow_words(const Memory& memory) {
+    each_pointer(memory, [&](const std::uintptr_t* slot, std::uintptr_t word) {
       cascade_.saw(slot, word);
       const Object object = gc::find_slot(word & detail::kAddressMask);
       if (object && object.is_white()) follow(object);
@@ -164,7 +165,7 @@ class Confirmation {
       if ((step & kGoroutine) != 0) {
         each_range(*base::pointer_at<rt::Goroutine>(step - kGoroutine), [&](Range range) { follow_words(range); });
       } else {
-        follow_words({step, gc::find_slot(step).size});
+        follow_words(gc::find_slot(step));
       }
     }
   }
@@ -204,8 +205,8 @@ class Confirmation {
 
   std::size_t measure(const Sleeper& sleeper) {
     std::size_t bytes = 0;
-    const auto retain_words = [&](Range range) {
-      each_pointer(range, [&](const std::uintptr_t* slot, std::uintptr_t word) {
+    const auto retain_words = [&](const auto& memory) {
+      each_pointer(memory, [&](const std::uintptr_t* slot, std::uintptr_t word) {
         if (sleeper.goroutine->stack.range().contains(word)) return;
         const Object object = gc::find_slot(word & detail::kAddressMask);
         note_means(sleeper, slot, word, object);
@@ -219,7 +220,7 @@ class Confirmation {
     each_range(*sleeper.goroutine, retain_words);
     for (; next_step_ < trail_.size(); ++next_step_) {
       const std::uintptr_t step = trail_[next_step_];
-      if (gc::arena.scanned.contains(step)) retain_words({step, gc::find_slot(step).size});
+      if (gc::arena.scanned.contains(step)) retain_words(gc::find_slot(step));
     }
     return bytes;
   }

@@ -24,6 +24,7 @@ constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 
 constinit std::array<base::ChainedHandler, kFaults.size()> fault_handlers;
 constinit base::ChainedHandler quit_handler;
+constinit bool is_terminate_installed = false;
 constinit std::terminate_handler host_terminate = nullptr;
 constinit std::terminate_handler default_terminate = nullptr;
 
@@ -148,9 +149,19 @@ void on_terminate() {
 void install_crash_handlers() {
   for (std::size_t i = 0; i < kFaults.size(); ++i) fault_handlers[i].install(kFaults[i], on_fault);
   if (!has_host_handler(SIGQUIT) && !is_ignored(SIGQUIT)) quit_handler.install(SIGQUIT, on_quit);
-  host_terminate = std::set_terminate(nullptr);
-  default_terminate = std::set_terminate(on_terminate);
+  if (!std::exchange(is_terminate_installed, true)) {
+    host_terminate = std::set_terminate(nullptr);
+    default_terminate = std::set_terminate(on_terminate);
+  }
   base::set_fatal_hook(on_fatal);
+}
+
+void remove_crash_handlers() {
+  for (base::ChainedHandler& handler : fault_handlers) handler.uninstall();
+  quit_handler.uninstall();
+  if (std::get_terminate() != on_terminate) return;  // The host's newer one may chain to it.
+  std::set_terminate(host_terminate);
+  is_terminate_installed = false;
 }
 
 }  // namespace weft::rt

@@ -5,5 +5,6 @@
 namespace weft::rt {
 
 void install_crash_handlers();
+void remove_crash_handlers();
 
 }  // namespace weft::rt

@@ -41,6 +41,11 @@ Snapshot glance_at(const Goroutine& goroutine) {
 
 Snapshot snapshot_of(const Goroutine& goroutine, const void* context, base::UnwindCache& stacks) {
   Snapshot snapshot = glance_at(goroutine);
+  if (goroutine.guest_frames != nullptr) {
+    std::array<std::uintptr_t, base::kMaxStackDepth> pcs;
+    snapshot.pcs = stacks.pcs(stacks.intern({pcs.data(), base::unwind_guest(goroutine.guest_frames, pcs)}));
+    if (!snapshot.pcs.empty()) return snapshot;
+  }
   const std::array entry{entry_pc(goroutine)};
   const bool is_on_own_stack = context != nullptr && goroutine.stack.range().contains(context);
   const void* top = is_on_own_stack ? reinterpret_cast<const void*>(goroutine.stack.start()) : nullptr;

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <weft/rt/go.hpp>
 
+#include "base/guest_frames.hpp"
 #include "base/spin.hpp"
 #include "gc/host.hpp"
 #include "rt/goroutine/stack.hpp"
@@ -67,6 +68,7 @@ struct alignas(base::kCacheLine) Goroutine {
   base::Relaxed<bool> is_withheld;  // from the root jobs, by an Inquiry
   base::Relaxed<std::uint8_t> closure_bytes;
   GoroutineClock* clock;
+  const base::GuestFrame* guest_frames;  // the innermost; only the goroutine changes it
   gc::Account account;
   ReadLocks read_locks;
 

@@ -35,6 +35,7 @@ void begin_life(Goroutine& child, const Origin& origin, std::size_t closure_byte
   child.heritage = origin.heritage;
   child.created_at = reinterpret_cast<std::uintptr_t>(origin.created_at);
   child.is_main = false;
+  child.guest_frames = nullptr;
   child.account = {};
   child.status = Status::kNewborn;
   child.stack.kind = Stack::Kind::kCommon;

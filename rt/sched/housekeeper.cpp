@@ -11,14 +11,24 @@ namespace weft::rt {
 namespace {
 
 constinit base::Note housekeeper_alarm;
+constinit std::atomic<bool> housekeeper_must_stop{false};
+constinit ServiceThread* housekeeper_thread = nullptr;
 
 void housekeeper_main() {
-  for (;;) housekeeper_alarm.sleep(std::min({start_requested_machine(), gc::tend(), trim_goroutines()}));
+  while (!housekeeper_must_stop)
+    housekeeper_alarm.sleep(std::min({start_requested_machine(), gc::tend(), trim_goroutines()}));
 }
 
 }  // namespace
 
-void start_housekeeper() { start_service_thread("weft-chores", housekeeper_main); }
+void start_housekeeper() { housekeeper_thread = &start_service_thread("weft-chores", housekeeper_main); }
+
+void stop_housekeeper() {
+  housekeeper_must_stop = true;
+  housekeeper_alarm.wake();
+  join_service_thread(*housekeeper_thread);
+  housekeeper_must_stop = false;
+}
 
 void wake_housekeeper() { housekeeper_alarm.wake(); }
 

@@ -5,6 +5,7 @@
 namespace weft::rt {
 
 void start_housekeeper();
+void stop_housekeeper();
 
 // Safe in signal handlers.
 void wake_housekeeper();

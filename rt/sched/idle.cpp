@@ -93,7 +93,7 @@ bool sleep_in_poller(Nanos until, GoroutineList& woken) {
   until = std::min(until, earliest_timer());
   poller::poll(until, woken);
   polling_until = kNotPolling;
-  return woken.size() != 0 || earliest_timer() <= base::now() ||
+  return woken.size() != 0 || !global_queue.empty() || earliest_timer() <= base::now() ||
          (machine_wanted_since() != kNever && has_work_for_anyone());
 }
 

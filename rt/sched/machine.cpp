@@ -123,6 +123,8 @@ void request_machine() {
 
 Nanos machine_wanted_since() { return wanted_since; }
 
+bool is_machine_starting() { return is_starting; }
+
 Nanos start_requested_machine() {
   static constinit int failures = 0;
   if (is_starting || wanted_since == base::kNever) return base::kNever;
@@ -145,15 +147,18 @@ Nanos start_requested_machine() {
   return last_failure + kRetryPeriod;
 }
 
-void start_service_thread(const char* name, void (*body)()) {
+ServiceThread& start_service_thread(const char* name, void (*body)()) {
   struct Service {
     const char* name;
     void (*body)();
+    ServiceThread* self;
   };
   const auto main = [](void* argument) -> void* {
-    const Service& service = *static_cast<Service*>(argument);
+    Service& service = *static_cast<Service*>(argument);
     pthread_setname_np(pthread_self(), service.name);
-    auto* self = base::new_metadata<ServiceThread>(ServiceThread{base::thread_id(), own_stack(), newest_service});
+    ServiceThread* const self = service.self;
+    self->thread = base::thread_id();
+    self->stack = own_stack();
     while (!newest_service.compare_exchange_weak(self->older, self)) {
     }
     sigset_t interrupt;  // A leak cycle stops these threads too.
@@ -161,11 +166,22 @@ void start_service_thread(const char* name, void (*body)()) {
     sigaddset(&interrupt, SIGURG);
     pthread_sigmask(SIG_UNBLOCK, &interrupt, nullptr);
     service.body();
+    self->stack = {};
+    self->finished.wake();
     return nullptr;
   };
-  const int error = start_thread(main, base::new_metadata<Service>(Service{name, body}));
+  auto* const self = base::new_metadata<ServiceThread>();
+  const int error = start_thread(main, base::new_metadata<Service>(Service{name, body, self}));
   if (error != 0) base::fatal("cannot start the thread {}: {}", name, strerrordesc_np(error));
   thread_samples.find_here({}).add(1, 0);
+  return *self;
+}
+
+void join_service_thread(ServiceThread& service) {
+  service.finished.sleep();
+  while (base::thread_exists(service.thread)) base::sleep_for(20 * base::kMicrosecond);
+  service.thread = 0;
+  --threads;
 }
 
 const ServiceThread* newest_service_thread() { return newest_service; }

@@ -80,16 +80,23 @@ bool can_spare_threads();
 void request_machine();
 // Since when a request has gone unmet, or kNever.
 base::Nanos machine_wanted_since();
+// Whether a thread has been made that is not on the list of machines yet.
+bool is_machine_starting();
 // For the housekeeper. Returns when to call it again.
 base::Nanos start_requested_machine();
 
 // Starts a thread of the runtime's that never runs users' code or takes their signals. Failure is fatal.
-void start_service_thread(const char* name, void (*body)());
+struct ServiceThread;
+ServiceThread& start_service_thread(const char* name, void (*body)());
+// Waits for the body to return, and then for the thread to end.
+void join_service_thread(ServiceThread& service);
 
+// Never freed. Once it has been joined it has no thread and no stack.
 struct ServiceThread {
-  pid_t thread = 0;
+  base::Relaxed<pid_t> thread;
   base::Range stack;
   const ServiceThread* older = nullptr;
+  base::Note finished{};
 };
 const ServiceThread* newest_service_thread();
 

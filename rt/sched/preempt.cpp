@@ -79,7 +79,7 @@ void on_interrupt(base::Interruption& interruption) {
 }  // namespace
 
 void install_preemption() {
-  base::find_system_code();
+  [[maybe_unused]] static const bool has_looked = (base::find_system_code(), true);
   base::install_interrupt_handler(on_interrupt);
 }
 

@@ -32,6 +32,8 @@ constexpr Nanos kChorePeriod = base::kSecond;
 enum class Depth : std::uint8_t { kAlert, kDozing, kAsleep };
 alignas(base::kCacheLine) constinit std::atomic<Depth> depth{Depth::kAlert};
 constinit base::Note sysmon_alarm;
+constinit std::atomic<bool> sysmon_must_stop{false};
+constinit ServiceThread* sysmon_thread = nullptr;
 constinit base::CpuLimit* cpu_limit = nullptr;
 
 // What sysmon saw of a P last time.
@@ -140,7 +142,7 @@ void sysmon_main() {
   Nanos pause = kShortestSleep;
   Nanos next_chores = base::now() + kChorePeriod;
   Urge urge = Urge::kNone;
-  for (int quiet_looks = 0;; ++quiet_looks) {
+  for (int quiet_looks = 0; !sysmon_must_stop; ++quiet_looks) {
     if (quiet_looks > kQuickLooks) pause = std::min(2 * pause, kLongestSleep);
     const Nanos next_trace = trace_scheduler(base::now());
     depth = Depth::kAsleep;
@@ -174,11 +176,20 @@ void wake_from(Depth least) {
 }  // namespace
 
 void start_sysmon() {
-  const int chosen = base::settings().max_procs;
-  if (chosen == 0) cpu_limit = base::new_metadata<base::CpuLimit>();
-  resize_processors(chosen != 0 ? chosen : cpu_limit->default_procs(), chosen != 0);
+  if (sysmon_thread == nullptr) {
+    const int chosen = base::settings().max_procs;
+    if (chosen == 0) cpu_limit = base::new_metadata<base::CpuLimit>();
+    resize_processors(chosen != 0 ? chosen : cpu_limit->default_procs(), chosen != 0);
+  }
   coarse_now = base::now();
-  start_service_thread("weft-sysmon", sysmon_main);
+  sysmon_thread = &start_service_thread("weft-sysmon", sysmon_main);
+}
+
+void stop_sysmon() {
+  sysmon_must_stop = true;
+  sysmon_alarm.wake();
+  join_service_thread(*sysmon_thread);
+  sysmon_must_stop = false;
 }
 
 void rouse_sysmon() { wake_from(Depth::kAsleep); }

@@ -7,6 +7,7 @@
 namespace weft::rt {
 
 void start_sysmon();
+void stop_sysmon();
 
 // A P has stopped being idle. sysmon sleeps for long only while all are.
 void rouse_sysmon();

@@ -14,8 +14,9 @@ enum class Kind : std::uint8_t {
   kCell,       // a Cell; not scanned, but visited after each mark
   kScanned,    // scanned conservatively
   kFinalized,  // scanned, and its slot ends with a pointer to a Finalizer
+  kTyped,      // scanned as the Layout at the end of its slot says
 };
-inline constexpr std::size_t kKinds = 4;
+inline constexpr std::size_t kKinds = 5;
 
 inline constexpr std::size_t kMaxSmallSize = 32768;
 inline constexpr std::size_t kMaxAlignment = 8192;

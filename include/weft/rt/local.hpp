@@ -27,11 +27,13 @@ class Local {
   Local& operator=(const Local&) = delete;
 
   [[nodiscard]] T& get() const {
-    if (void* value = detail::find_local(key_)) return *static_cast<T*>(value);
+    if (T* value = find()) return *value;
     const Ptr<T> value = detail::make_unfinalized<T>();
     detail::add_local(key_, value, [](void* spent) { static_cast<T*>(spent)->~T(); });
     return *value;
   }
+  // Null if the caller has not used it yet.
+  [[nodiscard]] T* find() const noexcept { return static_cast<T*>(detail::find_local(key_)); }
   T& operator*() const { return get(); }
   T* operator->() const { return std::addressof(get()); }
 
