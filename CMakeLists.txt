@@ -43,6 +43,9 @@ if(PROJECT_IS_TOP_LEVEL)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
   endforeach()
 
+  enable_language(C)
+  add_subdirectory(examples/twine)
+
   option(BUILD_TESTING "Build the tests and benchmarks" ON)
   if(BUILD_TESTING)
     enable_testing()

@@ -1,0 +1,83 @@
+// Each C type is zeroed room for the C++ one.
+#include <weft/rt/sync/cond.hpp>
+#include <weft/rt/sync/once.hpp>
+#include <weft/rt/sync/rw_mutex.hpp>
+#include <weft/rt/wait_group.hpp>
+
+#include "capi/errors.hpp"
+
+using namespace weft;
+using namespace weft::capi;
+
+namespace {
+
+template <class T, class Room>
+T& as(Room* room) {
+  static_assert(sizeof(T) <= sizeof(Room) && alignof(T) <= alignof(Room) && std::is_trivially_destructible_v<T>);
+  return *reinterpret_cast<T*>(required(room, "weft: the lock, condition, group or once"));
+}
+
+}  // namespace
+
+weft_status weft_mutex_lock(weft_mutex* mutex) {
+  return guarded([&] { as<Mutex>(mutex).lock(); });
+}
+
+bool weft_mutex_try_lock(weft_mutex* mutex) {
+  return guarded([&] { return as<Mutex>(mutex).try_lock(); });
+}
+
+weft_status weft_mutex_unlock(weft_mutex* mutex) {
+  return guarded([&] { as<Mutex>(mutex).unlock(); });
+}
+
+weft_status weft_rw_mutex_lock(weft_rw_mutex* mutex) {
+  return guarded([&] { as<RWMutex>(mutex).lock(); });
+}
+
+weft_status weft_rw_mutex_unlock(weft_rw_mutex* mutex) {
+  return guarded([&] { as<RWMutex>(mutex).unlock(); });
+}
+
+weft_status weft_rw_mutex_lock_shared(weft_rw_mutex* mutex) {
+  return guarded([&] { as<RWMutex>(mutex).lock_shared(); });
+}
+
+weft_status weft_rw_mutex_unlock_shared(weft_rw_mutex* mutex) {
+  return guarded([&] { as<RWMutex>(mutex).unlock_shared(); });
+}
+
+weft_status weft_cond_wait(weft_cond* cond, weft_mutex* mutex) {
+  std::unique_lock<Mutex> lock;
+  const weft_status status = guarded([&] {
+    lock = std::unique_lock(as<Mutex>(mutex), std::adopt_lock);
+    as<Cond>(cond).wait(lock);
+  });
+  lock.release();
+  return status;
+}
+
+weft_status weft_cond_notify_one(weft_cond* cond) {
+  return guarded([&] { as<Cond>(cond).notify_one(); });
+}
+
+weft_status weft_cond_notify_all(weft_cond* cond) {
+  return guarded([&] { as<Cond>(cond).notify_all(); });
+}
+
+weft_status weft_wait_group_add(weft_wait_group* group, int delta) {
+  return guarded([&] { as<WaitGroup>(group).add(delta); });
+}
+
+weft_status weft_wait_group_done(weft_wait_group* group) { return weft_wait_group_add(group, -1); }
+
+weft_status weft_wait_group_wait(weft_wait_group* group) {
+  return guarded([&] { as<WaitGroup>(group).wait(); });
+}
+
+weft_status weft_once_call(weft_once* once, weft_function function, void* argument) {
+  return guarded([&] {
+    required(function, "weft_once_call: the function");
+    as<Once>(once).call([&] { function(argument); });
+  });
+}
