@@ -51,6 +51,9 @@ Layout measure_layout() {
   return {static_cast<std::size_t>(registers - context), saved_pc(registers)};
 }
 
+// For the gdb script, which cannot call anything in a core file.
+[[gnu::used]] const std::size_t context_header_size = measure_layout().header_size;
+
 }  // namespace
 
 void* make_context(void* top, std::size_t size, void (*entry)(Transfer)) noexcept {

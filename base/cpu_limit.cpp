@@ -13,6 +13,7 @@
 #include <map>
 #include <string_view>
 
+#include "base/proc_file.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
 
@@ -119,9 +120,9 @@ CpuLimit::CpuLimit(const std::string& root) {
     const auto cgroup = cgroups.find(mount.version);
     if (cgroup == cgroups.end()) continue;
     for (const std::string& folder : folders_down_to(cgroup->second, root + point, mount)) {
-      files_.push_back(mount.version == Version::kV2
-                           ? QuotaFiles{folder + "cpu.max", ""}
-                           : QuotaFiles{folder + "cpu.cfs_quota_us", folder + "cpu.cfs_period_us"});
+      files_.push_back(mount.version == Version::kV2 ? QuotaFiles{folder + "cpu.max", "", folder + "cpu.stat"}
+                                                     : QuotaFiles{folder + "cpu.cfs_quota_us",
+                                                                  folder + "cpu.cfs_period_us", folder + "cpu.stat"});
     }
   }
 }
@@ -141,6 +142,20 @@ std::optional<int> CpuLimit::quota() const noexcept {
     if (period != 0) tightest = std::min(tightest, (time - 1) / period + 1);
   }
   return tightest == INT_MAX ? std::nullopt : std::optional(static_cast<int>(tightest));
+}
+
+Nanos CpuLimit::throttled_time() const noexcept {
+  const KeepErrno keep;
+  std::uint64_t most = 0;
+  for (const QuotaFiles& files : files_) {
+    ProcFile stat(files.stat.c_str());
+    while (std::optional<std::string_view> line = stat.next_line()) {
+      const std::string_view key = cut(*line, ' ');
+      if (key == "throttled_usec") most = std::max(most, positive_number(*line) * kMicrosecond);  // v2
+      if (key == "throttled_time") most = std::max(most, positive_number(*line));                 // v1
+    }
+  }
+  return static_cast<Nanos>(most);
 }
 
 int CpuLimit::affinity() noexcept {

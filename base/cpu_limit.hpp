@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/os.hpp"
+
 namespace weft::base {
 
 class CpuLimit {
@@ -22,6 +24,9 @@ class CpuLimit {
   // The tightest quota, in CPUs rounded up. A file that is unreadable or garbled sets none.
   [[nodiscard]] std::optional<int> quota() const noexcept;
 
+  // For how long a quota has held the cgroup back, summed over CPUs: the most that it or an ancestor reports.
+  [[nodiscard]] Nanos throttled_time() const noexcept;
+
   // The number of CPUs that the main thread may run on.
   [[nodiscard]] static int affinity() noexcept;
 
@@ -29,6 +34,7 @@ class CpuLimit {
   struct QuotaFiles {
     std::string quota;
     std::string period;  // empty in cgroup v2, where the period follows the quota in one file
+    std::string stat;
   };
 
   std::vector<QuotaFiles> files_;

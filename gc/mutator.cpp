@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/metadata.hpp"
+#include "gc/cycle/history.hpp"
 #include "gc/cycle/state.hpp"
 #include "gc/observe/trace.hpp"
 
@@ -90,12 +91,14 @@ bool each_straggler(Action action) {
   return found;
 }
 
-bool stop_others(Nanos start, Manner manner) {
+// `latecomer` is set to the last mutator that was seen to be holding up a slow pause.
+bool stop_others(Nanos start, Manner manner, Mutator*& latecomer) {
   each_straggler([](Mutator& mutator) { mutator.interrupt(); });
   const bool is_polite = manner == Manner::kPolite && world.polite_failures < kMostPoliteTries;
   Nanos nudge_after = kFirstNudge;
   while (each_straggler([](Mutator&) {})) {
     const Nanos waited = base::now() - start;
+    if (waited > kSlowPause) each_straggler([&](Mutator& mutator) { latecomer = &mutator; });
     if (waited > (is_polite ? kPolitePatience : kPatience)) {
       world.polite_failures += is_polite ? 1 : 0;
       world.next_try = start + waited + (is_polite ? kPoliteInterval : kPatience);
@@ -149,6 +152,7 @@ void Mutator::enter() {
 
 void Mutator::attach() {
   enter();
+  late_for = 0;  // That was its last holder.
   detail::ThreadState& thread = detail::thread_state();
   thread.mutator = this;
   thread.runs = cache.runs();
@@ -193,7 +197,10 @@ Pause pause(FunctionRef<void()> body, Manner manner) {
   const Nanos start = base::now();
   std::uint32_t running = kRunning;
   if (start < world.next_try || !world.state.compare_exchange_strong(running, kPaused)) return {};
-  const bool stopped = stop_others(start, manner);
+  Mutator* latecomer = nullptr;
+  const bool stopped = stop_others(start, manner, latecomer);
+  const Nanos stopping = base::now() - start;
+  if (latecomer != nullptr) latecomer->late_for = start;
   if (stopped) {
     if (mine != nullptr) ++mine->depth;
     world.is_paused = true;
@@ -206,7 +213,9 @@ Pause pause(FunctionRef<void()> body, Manner manner) {
   trace::record_span(trace::Kind::kPause, stopped ? 1 : 0, 0, start, end);
   // Markers shelved their work for a pause that was not the cycle's own, and told nobody.
   if (state.phase == Phase::kMarking) call_for_markers();
-  return {stopped, end - start};
+  const Pause result{stopped, end - start, stopping};
+  if (result.time >= kSlowPause) remember_slow_pause(start, result);
+  return result;
 }
 
 }  // namespace weft::gc

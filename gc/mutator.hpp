@@ -53,6 +53,7 @@ class alignas(base::kCacheLine) Mutator {
   Mutator* const older;                    // the one made before this
   std::size_t uncounted_bytes = 0;         // claimed from the heap, but not yet added to the shared total
   base::Relaxed<base::Nanos> worker_time;  // as a fractional worker, in this cycle
+  base::Relaxed<base::Nanos> late_for;     // the start of a slow pause that its holder was last to stop for, or 0
   Cache cache;
   Marker marker;
   base::SampleBudget heap_budget;
@@ -107,7 +108,8 @@ enum class Manner : std::uint8_t { kFirm, kPolite };
 
 struct Pause {
   bool happened = false;
-  base::Nanos time = 0;  // for which others were held up, even if in vain
+  base::Nanos time = 0;      // for which others were held up, even if in vain
+  base::Nanos stopping = 0;  // the part of that before they had all stopped
 
   explicit operator bool() const { return happened; }
 };

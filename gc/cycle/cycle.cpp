@@ -59,6 +59,8 @@ void begin_in_pause(Cause cause, Inquiry* inquiry) {
   report = {};
   report.record.procs = host().procs();
   report.goal = pacing::plan.goal;
+  report.expected_work = pacing::plan.expected_work;
+  report.limit_binds = pacing::plan.limit_binds;
   black = white();
   Marker::inquiry = inquiry;
   epoch.cycle += 1;
@@ -133,7 +135,7 @@ void resume_marking() {
 bool timed_pause(Cause cause, Nanos& total, FunctionRef<void()> body) {
   const bool can_wait = cause == Cause::kHeap && state.heap_bytes < pacing::plan.goal + pacing::plan.goal / 16;
   const Pause paused = pause(body, can_wait ? Manner::kPolite : Manner::kFirm);
-  if (paused.time != 0) record_pause(paused.time, host().procs());
+  if (paused.time != 0) record_pause(paused, host().procs());
   if (paused) total += paused.time;
   return paused.happened;
 }

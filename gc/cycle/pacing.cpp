@@ -38,6 +38,8 @@ void publish() {
   self.pacer.set_limit(plan.limit, self.record_bytes + self.wasted_bytes);
   plan.trigger = self.pacer.trigger();
   plan.goal = self.pacer.goal();
+  plan.expected_work = self.pacer.expected_work();
+  plan.limit_binds = self.pacer.limit_binds();
   plan.most_resident = plan.limit - std::min<std::size_t>(plan.limit, self.record_bytes);
 }
 

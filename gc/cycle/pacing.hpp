@@ -13,6 +13,8 @@ struct alignas(base::kCacheLine) Plan {
   base::Relaxed<std::size_t> goal;
   base::Relaxed<double> assist_ratio;  // scan bytes owed for each byte allocated
   base::Relaxed<bool> limited;         // assists are waived, or the program would get less than half the CPU
+  base::Relaxed<std::size_t> expected_work;
+  base::Relaxed<bool> limit_binds;
   base::Relaxed<int> percent;
   base::Relaxed<std::size_t> limit;
   base::Relaxed<std::size_t> most_resident;  // what the limit leaves for heap pages

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <weft/gc/histogram.hpp>
 
 #include "base/os.hpp"
 #include "gc/collector.hpp"
@@ -10,10 +11,14 @@
 
 namespace weft::gc {
 
+struct Pause;
+
 struct CycleReport {
   CycleRecord record;
   Marker::Tally tally;
   std::size_t goal = 0;
+  std::size_t expected_work = 0;
+  bool limit_binds = false;
   base::Nanos first_pause = 0;
   base::Nanos last_pauses = 0;  // usually one
 };
@@ -26,11 +31,23 @@ struct LastCycle {
   std::size_t heap_after = 0;
 };
 
+// What GcStats leaves out.
+struct MoreStats {
+  base::Nanos started = 0;
+  base::Nanos paused = 0;  // for the collector, by the wall clock
+  Marker::Tally tally;     // of the last cycle
+  Histogram stopping;      // the first part of each of GcStats::pauses
+  Histogram other_pauses;
+  Histogram other_stopping;
+};
+
 // In critical sections.
 void start_stats();
-void record_pause(base::Nanos duration, int procs);
+void record_pause(const Pause& pause, int procs);
+void record_other_pause(const Pause& pause);
 void record_cycle(const CycleReport& report);
 
 LastCycle last_cycle();
+MoreStats more_stats();
 
 }  // namespace weft::gc

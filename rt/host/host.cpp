@@ -3,12 +3,14 @@
 #include <array>
 #include <atomic>
 
+#include "gc/cycle/stats.hpp"
 #include "gc/mutator.hpp"
 #include "rt/goroutine/heritage.hpp"
 #include "rt/host/destructors.hpp"
 #include "rt/host/roots.hpp"
 #include "rt/sched/housekeeper.hpp"
 #include "rt/sched/preempt.hpp"
+#include "rt/sched/sysmon.hpp"
 #include "rt/sync/lot.hpp"
 #include "rt/sync/pool.hpp"
 
@@ -83,6 +85,7 @@ class SchedulerHost final : public gc::Host {
   std::string_view labels() override { return label_text(current_heritage()); }
   int procs() override { return rt::procs; }
   bool is_halted() override { return rt::is_halted; }
+  base::Nanos throttled_time() override { return rt::throttled_time(); }
   bool has_idle_procs() override { return idle.processors != 0; }
   std::size_t overhead_bytes() override { return goroutine_memory(); }
 };
@@ -95,7 +98,12 @@ gc::Host& scheduler_host() { return host; }
 
 bool try_in_pause(FunctionRef<void()> body) {
   bool has_paused = false;
-  host.aside([&] { has_paused = gc::pause(body).happened; });
+  host.aside([&] {
+    const base::Critical critical;
+    const gc::Pause pause = gc::pause(body);
+    gc::record_other_pause(pause);
+    has_paused = pause.happened;
+  });
   return has_paused;
 }
 

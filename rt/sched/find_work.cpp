@@ -1,8 +1,10 @@
 #include "rt/sched/find_work.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "gc/collector.hpp"
+#include "gc/cycle/history.hpp"
 #include "rt/observe/status.hpp"
 #include "rt/poll/poller.hpp"
 #include "rt/sched/idle.hpp"
@@ -98,11 +100,25 @@ Goroutine* search(Machine& machine) {
   return all_processors().size() > 1 && try_start_spinning(machine) ? steal_work(processor) : nullptr;
 }
 
+// The pause is over by now, so this delays nobody else.
+[[gnu::noinline]] void own_up(Processor& processor, Goroutine* latecomer) {
+  const Nanos pause = processor.late_for;
+  processor.late_for = 0;
+  if (latecomer == nullptr) return;
+  std::array<std::uintptr_t, gc::kLatecomerDepth> pcs{};
+  void* context = latecomer->take_context();
+  const std::size_t depth = base::unwind_suspended(context, pcs);
+  latecomer->put_context(context);
+  gc::remember_latecomer(pause, latecomer->id, {pcs.data(), depth});
+}
+
 }  // namespace
 
-bool attend(Processor& processor) {
+bool attend(Processor& processor, Goroutine* suspended) {
   processor.clear_interrupt();
   processor.answer_pause();
+  if (processor.late_for != 0) [[unlikely]]
+    own_up(processor, suspended);
   // A cycle that has just begun needs Ps for its dedicated workers, and idle ones come first.
   return processor.preempt || is_surplus(processor) ||
          (idle.processors == 0 && gc::worker_due(processor, base::now(), base::kNever));

@@ -22,7 +22,7 @@ inline Goroutine* next_local(Processor& processor) {
 
 // Handles the reasons for an interrupt, with the machine's goroutine suspended: lets a pause happen, and returns
 // whether that goroutine should give way.
-bool attend(Processor& processor);
+bool attend(Processor& processor, Goroutine* suspended = nullptr);
 
 // On the scheduler's stack. Does the P's other duties, sleeps if need be, and returns with a P and a goroutine for it.
 Goroutine& find_work(Machine& machine);

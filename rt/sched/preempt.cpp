@@ -36,7 +36,7 @@ void finish_call(Goroutine& goroutine, Machine& machine, base::Interruption& int
 }
 
 void give_way(Goroutine& goroutine, Machine& machine) {
-  if (!attend(*machine.processor)) return;
+  if (!attend(*machine.processor, &goroutine)) return;
   if (idle_machine_count() == 0 && !can_spare_threads() && !is_halted) {
     // Unfair, but alive. The request stands, for the goroutine's next safepoint.
     machine.processor->interrupt();

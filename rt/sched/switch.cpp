@@ -177,7 +177,7 @@ void safepoint() {
   if (self == nullptr || detail::thread_state().critical != 0) return;
   run_aside([self] {
     Machine& machine = *self->machine;
-    if (!attend(*machine.processor)) return;
+    if (!attend(*machine.processor, self)) return;
     machine.next = nullptr;
     ready_globally(*self);
   });

@@ -35,6 +35,8 @@ constinit base::Note sysmon_alarm;
 constinit std::atomic<bool> sysmon_must_stop{false};
 constinit ServiceThread* sysmon_thread = nullptr;
 constinit base::CpuLimit* cpu_limit = nullptr;
+constinit base::Relaxed<bool> has_had_quota;
+constinit Nanos throttled_at_start = 0;
 
 // What sysmon saw of a P last time.
 struct Observation {
@@ -161,7 +163,8 @@ void sysmon_main() {
     }
     if (now >= next_chores) {
       next_chores = now + kChorePeriod;
-      if (cpu_limit != nullptr) resize_processors(cpu_limit->default_procs(), false);
+      if (base::settings().max_procs == 0) resize_processors(cpu_limit->default_procs(), false);
+      if (!has_had_quota) has_had_quota = cpu_limit->quota().has_value();
     }
   }
 }
@@ -178,7 +181,9 @@ void wake_from(Depth least) {
 void start_sysmon() {
   if (sysmon_thread == nullptr) {
     const int chosen = base::settings().max_procs;
-    if (chosen == 0) cpu_limit = base::new_metadata<base::CpuLimit>();
+    cpu_limit = base::new_metadata<base::CpuLimit>();
+    has_had_quota = cpu_limit->quota().has_value();
+    throttled_at_start = cpu_limit->throttled_time();
     resize_processors(chosen != 0 ? chosen : cpu_limit->default_procs(), chosen != 0);
   }
   coarse_now = base::now();
@@ -190,6 +195,10 @@ void stop_sysmon() {
   sysmon_alarm.wake();
   join_service_thread(*sysmon_thread);
   sysmon_must_stop = false;
+}
+
+Nanos throttled_time() {
+  return has_had_quota ? std::max<Nanos>(0, cpu_limit->throttled_time() - throttled_at_start) : 0;
 }
 
 void rouse_sysmon() { wake_from(Depth::kAsleep); }

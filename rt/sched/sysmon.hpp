@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/os.hpp"
+
+#include "base/os.hpp"
 #include "base/spin.hpp"
 
 namespace weft::rt {
@@ -16,5 +18,8 @@ void hurry_sysmon();
 
 // At most about 10 ms behind while any goroutine runs.
 alignas(base::kCacheLine) inline constinit base::Relaxed<base::Nanos> coarse_now;
+
+// How long the cgroup has been throttled since the runtime started, summed over CPUs. Allocates nothing.
+base::Nanos throttled_time();
 
 }  // namespace weft::rt

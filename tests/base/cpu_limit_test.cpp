@@ -70,6 +70,15 @@ TEST_CASE_METHOD(FakeRoot, "a cgroup v2 quota is rounded up, and followed as it 
   CHECK_FALSE(cpus.quota());
 }
 
+TEST_CASE_METHOD(FakeRoot, "throttling is read from cpu.stat, in either version's unit") {
+  describe("0::/pod/app\n", v2_mount());
+  CHECK(limit().throttled_time() == 0);
+  write("/cg/pod/app/cpu.stat", "usage_usec 900000\nnr_throttled 3\nthrottled_usec 1500\n");
+  CHECK(limit().throttled_time() == 1'500'000);
+  write("/cg/pod/cpu.stat", "nr_periods 9\nthrottled_time 7000000\n");
+  CHECK(limit().throttled_time() == 7'000'000);
+}
+
 TEST_CASE_METHOD(FakeRoot, "the tightest of a cgroup and its ancestors counts") {
   describe("0::/pods/pod:1/app\n", v2_mount());
   write("/cpu.max", "100000 100000\n");
