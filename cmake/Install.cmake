@@ -10,6 +10,7 @@ write_basic_package_version_file(package/weftConfigVersion.cmake COMPATIBILITY S
 set_target_properties(weft PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS weft EXPORT weftTargets)
 install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES tools/weft_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 install(EXPORT weftTargets NAMESPACE weft:: DESTINATION ${package_dir})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake DESTINATION ${package_dir})

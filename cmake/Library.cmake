@@ -4,8 +4,23 @@ set(WEFT_LAYERS base gc rt leakcheck diag capi) # Each may include only those be
 
 weft_require_package(nlohmann_json nlohmann-json3-dev)
 weft_require_files(protozero libprotozero-dev HEADER protozero/pbf_writer.hpp)
+weft_require_files(beast libboost-dev HEADER boost/beast/http/parser.hpp)
 
-set(WEFT_SOURCES "")
+# The debug page's three files become one string.
+block()
+  foreach(kind IN ITEMS html css js)
+    set(source ${PROJECT_SOURCE_DIR}/diag/page/page.${kind})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} page_${kind})
+  endforeach()
+  string(CONFIGURE "${page_html}" page @ONLY)
+  file(CONFIGURE OUTPUT page_template.cpp @ONLY CONTENT [[
+#include <string_view>
+namespace weft::diag { extern const std::string_view kPageTemplate = R"page(@page@)page"; }
+]])
+endblock()
+
+set(WEFT_SOURCES ${PROJECT_BINARY_DIR}/page_template.cpp)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*.S)
   list(APPEND WEFT_SOURCES ${sources})
@@ -14,7 +29,8 @@ endforeach()
 # What code that includes weft's internal headers needs: the library itself, and its tests.
 add_library(weft_internals INTERFACE)
 target_include_directories(weft_internals INTERFACE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_internals INTERFACE ${WEFT_LINKED_DEPENDENCIES} nlohmann_json::nlohmann_json weft::protozero)
+target_link_libraries(weft_internals INTERFACE ${WEFT_LINKED_DEPENDENCIES} nlohmann_json::nlohmann_json weft::protozero
+  weft::beast)
 
 add_custom_target(weft_layers
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${WEFT_LAYERS}"

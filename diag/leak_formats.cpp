@@ -3,24 +3,16 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
-#include <nlohmann/json.hpp>
 #include <weft/diag/profiles.hpp>
 
 #include "base/escape.hpp"
+#include "diag/json.hpp"
 #include "leakcheck/report/text.hpp"
 
 namespace weft::diag {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json to_json(const Frame& frame) { return {{"function", frame.function}, {"file", frame.file}, {"line", frame.line}}; }
-
-Json to_json(const LeakFinding& finding) {
-  Json stack = Json::array();
-  for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
-  Json labels = Json::object();
-  for (const auto& [key, value] : finding.labels) labels[key] = value;
+Json finding_json(const LeakFinding& finding) {
   return {{"proven", finding.is_proven()},
           {"cause", name_of(finding.cause)},
           {"explanation", finding.explanation},
@@ -29,25 +21,23 @@ Json to_json(const LeakFinding& finding) {
           {"growth", finding.growth},
           {"age_seconds", std::chrono::duration<double>(finding.age).count()},
           {"retained_bytes", finding.retained_bytes},
-          {"blocked_at", to_json(finding.blocked_at)},
-          {"started_at", to_json(finding.started_at)},
-          {"channel_made_at", finding.channel_made_at ? to_json(*finding.channel_made_at) : Json()},
-          {"stack", std::move(stack)},
-          {"labels", std::move(labels)},
+          {"blocked_at", frame_json(finding.blocked_at)},
+          {"started_at", frame_json(finding.started_at)},
+          {"channel_made_at", finding.channel_made_at ? frame_json(*finding.channel_made_at) : Json()},
+          {"stack", json_list(finding.stack, frame_json)},
+          {"labels", labels_json(finding.labels)},
           {"kept_by", finding.kept_by},
           {"waits_for", finding.waits_for ? Json(*finding.waits_for) : Json()},
           {"depth", finding.depth},
           {"goroutines", finding.goroutines}};
 }
 
-std::string json_text(const LeakReport& report) {
-  Json findings = Json::array();
-  for (const LeakFinding& finding : report.findings) findings.push_back(to_json(finding));
+std::string report_json(const LeakReport& report) {
   const Json whole{{"leaked", report.leaked},
                    {"suspects", report.suspects},
                    {"retracted", report.retracted},
-                   {"findings", std::move(findings)}};
-  return whole.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+                   {"findings", json_list(report.findings, finding_json)}};
+  return json_text(whole, 2) + '\n';
 }
 
 // One left-aligned line of a label. Graphviz reads backslashes and HTML entities even there.
@@ -105,7 +95,7 @@ void weft::write_leaks(const LeakReport& report, std::ostream& out, LeakFormat f
   switch (format) {
     case LeakFormat::kText: return diag::write_or_throw(leakcheck::report_text(report, false), out);
     case LeakFormat::kColourText: return diag::write_or_throw(leakcheck::report_text(report, true), out);
-    case LeakFormat::kJson: return diag::write_or_throw(diag::json_text(report), out);
+    case LeakFormat::kJson: return diag::write_or_throw(diag::report_json(report), out);
     case LeakFormat::kPprof: return diag::write_pprof(diag::leak_profile(report), out);
     case LeakFormat::kGraphviz: return diag::write_or_throw(diag::graphviz_text(report), out);
   }

@@ -43,6 +43,13 @@ struct Profile {
 // An empty profile whose one value counts things, such as "goroutine" or "goroutineleak".
 Profile count_profile(const std::string& name);
 
+// The two halves of write_profile().
+Profile collect_profile(std::string_view name);
+void write_collected(std::string_view name, Profile profile, std::ostream& out, int debug);
+
+// How two readings of one profile differ. Samples that have not changed are left out.
+Profile difference(Profile after, const Profile& before);
+
 // Gzipped protobuf, with all symbols in it: pprof needs no binary.
 void write_pprof(const Profile& profile, std::ostream& out);
 

@@ -17,10 +17,6 @@
 namespace weft::diag {
 namespace {
 
-void write_counts(const Profile& profile, std::ostream& out, int debug) {
-  debug == 0 ? write_pprof(profile, out) : write_count_text(profile, out);
-}
-
 // Unwinding leaves other goroutines' addresses on the stack that does it, so a detector takes the snapshots.
 void write_tracebacks(std::ostream& out) {
   std::string text;
@@ -30,7 +26,7 @@ void write_tracebacks(std::ostream& out) {
   write_or_throw(text, out);
 }
 
-Profile goroutine_profile() {
+Profile take_census() {
   base::MetadataMap<std::uint64_t, Ptr<const rt::Heritage>> heritages;
   const rt::Census census([&](const rt::Goroutine& goroutine) {
     const rt::Heritage* heritage = rt::heritage_of(goroutine);
@@ -52,37 +48,61 @@ Profile goroutine_profile() {
   return profile;
 }
 
-void write_goroutine_profile(std::ostream& out, int debug) {
-  if (debug >= 2) return write_tracebacks(out);
+Profile goroutine_profile() {
   Profile profile;
-  leakcheck::run_detector([&](base::Range) { profile = goroutine_profile(); });
-  write_counts(profile, out, debug);
+  leakcheck::run_detector([&](base::Range) { profile = take_census(); });
+  return profile;
 }
 
-// As in Go, debug=2 lists every goroutine, and says of some that they have leaked.
-void write_leak_profile(std::ostream& out, int debug) {
-  const LeakReport report = leakcheck::find_proofs();
-  debug >= 2 ? write_tracebacks(out) : write_counts(leak_profile(report), out, debug);
+Profile goroutineleak_profile() { return leak_profile(leakcheck::find_proofs()); }
+
+void write_counts(Profile profile, std::ostream& out) {  // NOLINT(performance-unnecessary-value-param)
+  write_count_text(profile, out);
 }
 
 struct ProfileKind {
   ProfileInfo info;
-  void (*write)(std::ostream& out, int debug);
+  Profile (*collect)();
+  void (*write_text)(Profile profile, std::ostream& out);
 };
 
 constexpr auto kKinds = std::to_array<ProfileKind>({
-    {{"allocs", "Where managed memory has been allocated, since the process began"}, write_allocs_profile},
-    {{"assist", "Where allocation has had to stop and mark for the collector"}, write_assist_profile},
+    {{"allocs", "Where managed memory has been allocated, since the process began"}, allocs_profile, write_heap_text},
+    {{"assist", "Where allocation has had to stop and mark for the collector"}, assist_profile, write_contention_text},
     {{"block", "Where goroutines have waited on channels and locks; needs set_block_profile_rate"},
-     write_block_profile},
-    {{"goroutine", "The stack of every goroutine"}, write_goroutine_profile},
-    {{"goroutineleak", "The stacks of goroutines that can never wake; runs a cycle"}, write_leak_profile},
-    {{"heap", "Where the memory that the last cycle found alive was allocated"}, write_heap_profile},
-    {{"mutex", "The unlocks that others have waited for; needs set_mutex_profile_fraction"}, write_mutex_profile},
-    {{"threadcreate", "What made the runtime start each of its threads"}, write_thread_profile},
+     block_profile,
+     write_contention_text},
+    {{"goroutine", "The stack of every goroutine"}, goroutine_profile, write_counts},
+    {{"goroutineleak", "The stacks of goroutines that can never wake; runs a cycle"},
+     goroutineleak_profile,
+     write_counts},
+    {{"heap", "Where the memory that the last cycle found alive was allocated"}, heap_profile, write_heap_text},
+    {{"mutex", "The unlocks that others have waited for; needs set_mutex_profile_fraction"},
+     mutex_profile,
+     write_mutex_text},
+    {{"threadcreate", "What made the runtime start each of its threads"}, thread_profile, write_counts},
 });
 
+const ProfileKind& kind_of(std::string_view name) {
+  for (const ProfileKind& kind : kKinds) {
+    if (kind.info.name == name) return kind;
+  }
+  std::string names;
+  for (const ProfileKind& kind : kKinds) names += fmt::format("\n  {}", kind.info.name);
+  throw std::invalid_argument(fmt::format("weft::write_profile: there is no \"{}\". There are:{}", name, names));
+}
+
 }  // namespace
+
+Profile collect_profile(std::string_view name) { return kind_of(name).collect(); }
+
+void write_collected(std::string_view name, Profile profile, std::ostream& out, int debug) {
+  if (debug == 0) return write_pprof(profile, out);
+  // As in Go, the leak profile too lists every goroutine then, and says of some that they have leaked.
+  if (debug >= 2 && name.starts_with("goroutine")) return write_tracebacks(out);
+  kind_of(name).write_text(std::move(profile), out);
+}
+
 }  // namespace weft::diag
 
 std::span<const weft::ProfileInfo> weft::profiles() {
@@ -97,10 +117,6 @@ std::span<const weft::ProfileInfo> weft::profiles() {
 void weft::detail::write_profile(std::string_view name, std::ostream& out, int debug) {
   if (debug < 0)
     throw std::invalid_argument(fmt::format("weft::write_profile: debug is {}; it must be 0 or more", debug));
-  for (const diag::ProfileKind& kind : diag::kKinds) {
-    if (kind.info.name == name) return kind.write(out, debug);
-  }
-  std::string names;
-  for (const diag::ProfileKind& kind : diag::kKinds) names += fmt::format("\n  {}", kind.info.name);
-  throw std::invalid_argument(fmt::format("weft::write_profile: there is no \"{}\". There are:{}", name, names));
+  if (name == "goroutine" && debug >= 2) return diag::write_tracebacks(out);  // One census is enough.
+  diag::write_collected(name, diag::collect_profile(name), out, debug);
 }

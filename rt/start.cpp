@@ -35,6 +35,7 @@ void start() {
   start_housekeeper();
   watch_for_exit();
   start_leak_checks();
+  start_debug_server();
 }
 
 }  // namespace

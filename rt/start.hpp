@@ -7,5 +7,7 @@ void ensure_started();
 
 // Defined by the layer above, and called last of all when the runtime starts. It sees to GODEBUG's leak settings.
 void start_leak_checks();
+// Likewise, for WEFT_DEBUG_ADDR.
+void start_debug_server();
 
 }  // namespace weft::rt

@@ -26,8 +26,7 @@ Profile delay_profile(const base::SampleTable& table, const std::string& counted
 }
 
 // The values are scaled already, so pprof must be told of no sampling period but 1.
-void write_delays(Profile profile, std::string_view heading, std::ostream& out, int debug) {
-  if (debug == 0) return write_pprof(profile, out);
+void write_delays(Profile profile, std::string_view heading, std::ostream& out) {
   prepare_to_write(profile);
   sort_by_value(profile.samples, kDelay);
   std::string text = fmt::format("--- {}:\ncycles/second={}\nsampling period=1\n", heading, base::kSecond);
@@ -39,24 +38,22 @@ void write_delays(Profile profile, std::string_view heading, std::ostream& out, 
 
 }  // namespace
 
-void write_assist_profile(std::ostream& out, int debug) {
-  write_delays(delay_profile(gc::assist_samples, "assists"), "contention", out, debug);
-}
+Profile assist_profile() { return delay_profile(gc::assist_samples, "assists"); }
 
-void write_block_profile(std::ostream& out, int debug) {
-  write_delays(delay_profile(rt::block_samples, "contentions"), "contention", out, debug);
-}
+Profile block_profile() { return delay_profile(rt::block_samples, "contentions"); }
 
-void write_mutex_profile(std::ostream& out, int debug) {
-  write_delays(delay_profile(rt::mutex_samples, "contentions"), "mutex", out, debug);
-}
+Profile mutex_profile() { return delay_profile(rt::mutex_samples, "contentions"); }
 
-void write_thread_profile(std::ostream& out, int debug) {
+Profile thread_profile() {
   Profile profile = count_profile("threadcreate");
   profile.samples = samples_of(rt::thread_samples);
   for (Sample& sample : profile.samples) sample.values.resize(1);
-  debug == 0 ? write_pprof(profile, out) : write_count_text(profile, out);
+  return profile;
 }
+
+void write_contention_text(Profile profile, std::ostream& out) { write_delays(std::move(profile), "contention", out); }
+
+void write_mutex_text(Profile profile, std::ostream& out) { write_delays(std::move(profile), "mutex", out); }
 
 }  // namespace weft::diag
 

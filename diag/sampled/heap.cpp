@@ -38,6 +38,13 @@ std::int64_t objects_in(std::int64_t bytes, std::size_t size) {
   return std::llround(static_cast<double>(bytes) / static_cast<double>(size));
 }
 
+std::string values_text(const std::vector<std::int64_t>& values) {
+  return fmt::format("{}: {} [{}: {}]", values[kInUseObjects], values[kInUseSpace], values[kAllocObjects],
+                     values[kAllocSpace]);
+}
+
+}  // namespace
+
 Profile heap_profile() {
   Profile profile{.sample_types = {{"alloc_objects", "count"},
                                    {"alloc_space", "bytes"},
@@ -56,13 +63,7 @@ Profile heap_profile() {
   return profile;
 }
 
-std::string values_text(const std::vector<std::int64_t>& values) {
-  return fmt::format("{}: {} [{}: {}]", values[kInUseObjects], values[kInUseSpace], values[kAllocObjects],
-                     values[kAllocSpace]);
-}
-
-void write_heap(Profile profile, std::ostream& out, int debug) {
-  if (debug == 0) return write_pprof(profile, out);
+void write_heap_text(Profile profile, std::ostream& out) {
   prepare_to_write(profile);
   sort_by_value(profile.samples, kInUseSpace);
   std::vector<std::int64_t> totals(profile.sample_types.size());
@@ -75,14 +76,10 @@ void write_heap(Profile profile, std::ostream& out, int debug) {
   write_or_throw(fmt::format("heap profile: {} @ heap/2\n{}", values_text(totals), text), out);
 }
 
-}  // namespace
-
-void write_heap_profile(std::ostream& out, int debug) { write_heap(heap_profile(), out, debug); }
-
-void write_allocs_profile(std::ostream& out, int debug) {
+Profile allocs_profile() {
   Profile profile = heap_profile();
   profile.default_sample_type = "alloc_space";
-  write_heap(std::move(profile), out, debug);
+  return profile;
 }
 
 }  // namespace weft::diag

@@ -12,13 +12,17 @@ namespace weft::diag {
 // One for each entry, with its two values rounded.
 std::vector<Sample> samples_of(const base::SampleTable& table);
 
-// For write_profile().
-void write_allocs_profile(std::ostream& out, int debug);
-void write_heap_profile(std::ostream& out, int debug);
-void write_assist_profile(std::ostream& out, int debug);
-void write_block_profile(std::ostream& out, int debug);
-void write_mutex_profile(std::ostream& out, int debug);
-void write_thread_profile(std::ostream& out, int debug);
+Profile allocs_profile();
+Profile heap_profile();
+Profile assist_profile();
+Profile block_profile();
+Profile mutex_profile();
+Profile thread_profile();
+
+// Go's text forms of those.
+void write_heap_text(Profile profile, std::ostream& out);
+void write_contention_text(Profile profile, std::ostream& out);
+void write_mutex_text(Profile profile, std::ostream& out);
 
 // What samples_of() makes of one entry.
 Sample sample_of(const base::SampleTable::Entry& entry);

@@ -4,6 +4,7 @@
 #include <weft/version.h>
 
 #include <weft/base/panic.hpp>
+#include <weft/diag/debug_server.hpp>
 #include <weft/diag/metrics.hpp>
 #include <weft/diag/profiles.hpp>
 #include <weft/diag/sampling.hpp>
@@ -11,6 +12,7 @@
 #include <weft/gc/array.hpp>
 #include <weft/gc/atomic_ptr.hpp>
 #include <weft/gc/collector.hpp>
+#include <weft/gc/history.hpp>
 #include <weft/gc/make.hpp>
 #include <weft/gc/map.hpp>
 #include <weft/gc/ptr.hpp>

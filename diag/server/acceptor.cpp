@@ -1,0 +1,99 @@
+#include "diag/server/acceptor.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "base/os.hpp"
+#include "diag/server/http.hpp"
+#include "rt/net/address.hpp"
+
+namespace weft::diag {
+namespace {
+
+constexpr int kTidyMilliseconds = 100;
+
+// Threads that start meanwhile leave the program's signals to its own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int signal : {SIGURG, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, signal);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Acceptor::Socket::~Socket() {
+  if (descriptor >= 0) close(descriptor);
+}
+
+Acceptor::Acceptor(const net::Address& address, std::function<void(int)> serve)
+    : serve_(std::move(serve)),
+      listener_(socket(rt::family_of(address), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+  const int listener = listener_.descriptor;
+  const int on = 1;
+  if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(listener, rt::sockaddr_of(address), rt::size_of(address)) != 0 || listen(listener, SOMAXCONN) != 0) {
+    const int error = errno;
+    throw std::system_error(error, std::generic_category(),
+                            fmt::format("weft::DebugServer: cannot listen on {}", address.to_string()));
+  }
+  const SignalsBlocked blocked;
+  thread_ = std::thread([this] { run(); });
+}
+
+Acceptor::~Acceptor() {
+  is_stopping_ = true;
+  shutdown(listener_.descriptor, SHUT_RDWR);  // which ends its poll()
+  thread_.join();
+  for (const Connection& connection : connections_) shutdown(connection.socket.descriptor, SHUT_RDWR);
+}
+
+net::Address Acceptor::address() const { return rt::local_address_of(listener_.descriptor); }
+
+void Acceptor::run() {
+  pthread_setname_np(pthread_self(), "weft-debug");
+  while (!is_stopping_) {
+    pollfd watched{listener_.descriptor, POLLIN, 0};
+    const bool has_caller = poll(&watched, 1, connections_.empty() ? -1 : kTidyMilliseconds) > 0;
+    connections_.remove_if([](const Connection& connection) { return connection.is_over.load(); });
+    if (!has_caller) continue;
+    const int descriptor = accept4(listener_.descriptor, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    // If descriptors have run out, the caller stays queued and poll() would return at once.
+    descriptor >= 0 ? admit(descriptor) : base::sleep_for(10 * base::kMillisecond);
+  }
+}
+
+void Acceptor::admit(int descriptor) {
+  Connection& connection = connections_.emplace_back(descriptor);
+  const auto refuse = [&](const std::string& reason) {
+    turn_away(descriptor, {503, reason});
+    connections_.pop_back();
+  };
+  if (connections_.size() > kMostConnections) {
+    return refuse(fmt::format("the debug server takes {} connections at a time", kMostConnections));
+  }
+  try {
+    connection.thread = std::jthread([this, &connection] {
+      serve_(connection.socket.descriptor);
+      connection.is_over = true;
+    });
+  } catch (const std::system_error& error) {
+    refuse(fmt::format("the debug server cannot start a thread: {}", error.what()));
+  }
+}
+
+}  // namespace weft::diag
