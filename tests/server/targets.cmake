@@ -1,0 +1,1 @@
+add_dependencies(server_test slow_requests)
