@@ -31,6 +31,7 @@ set_property(SOURCE support/project.cpp PROPERTY COMPILE_DEFINITIONS
   CMAKE="${CMAKE_COMMAND}" COMPILER="${CMAKE_CXX_COMPILER}" PREFIX_PATH="$<JOIN:${CMAKE_PREFIX_PATH},:>")
 
 weft_add_library(weft_lto STATIC EXCLUDE_FROM_ALL)
+weft_unify(weft_lto)
 target_compile_options(weft_lto PRIVATE ${flags_lto})
 set_target_properties(weft_lto PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON EXPORT_COMPILE_COMMANDS OFF)
 
