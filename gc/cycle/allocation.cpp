@@ -14,8 +14,8 @@
 #include "gc/cycle/pacing.hpp"
 #include "gc/cycle/scavenger.hpp"
 #include "gc/heap/heap.hpp"
-#include "gc/observe/samples.hpp"
 #include "gc/mark/layout.hpp"
+#include "gc/observe/samples.hpp"
 
 namespace weft::gc {
 namespace {

@@ -114,6 +114,7 @@ Choice wait_for_any(Order ops, std::unique_lock<AllLocked>& locks) {
     if (choice.op == nullptr && (block || order.size() > 1)) choice = try_all(order, block, now);
     if (choice.result == kWouldBlock) return {ops.size(), false};
     if (choice.result != kExchanged && choice.result != kClosed) continue;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): both results come with the op that had them
     if (choice.op->is_send && choice.result == kClosed) check_sent(kClosed);
     return {static_cast<std::size_t>(choice.op - ops.data()), choice.result == kExchanged};
   }
