@@ -1,15 +1,16 @@
 #include "gc/cycle/destructors.hpp"
 
 #include <mutex>
+#include <utility>
 
-#include "base/metadata.hpp"
+#include "base/wiped_vector.hpp"
 #include "gc/cycle/marking.hpp"
 #include "gc/heap/heap.hpp"
 
 namespace weft::gc {
 namespace {
 
-using Objects = base::MetadataVector<std::uintptr_t>;
+using Objects = base::WipedVector<std::uintptr_t>;
 
 constexpr std::uintptr_t kQueued = 1;  // in a trailer
 
@@ -116,7 +117,7 @@ bool run_next_destructor(FunctionRef<void(std::uint64_t)> begin) {
       queue->head = 0;
       return false;
     }
-    object = find_slot(queue->objects[queue->head++]);
+    object = find_slot(std::exchange(queue->objects[queue->head++], 0));
     begin(queue->started);
     const bool caught_up = ++queue->started == queue->overdue;
     lock.unlock();
