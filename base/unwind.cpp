@@ -98,4 +98,13 @@ std::size_t unwind_suspended(const void* context, std::span<FrameState> frames) 
   return walk_suspended(context, frames);
 }
 
+void each_suspended_frame(const void* context, FunctionRef<bool(_Unwind_Context*)> visit) {
+  bool started = false;  // The first frame is the one that called the unwinder.
+  auto step = [&](_Unwind_Context* frame) { return !std::exchange(started, true) || visit(frame); };
+  const _Unwind_Trace_Fn callback = [](_Unwind_Context* frame, void* arg) {
+    return (*static_cast<decltype(step)*>(arg))(frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
+  };
+  if (const void* registers = saved_registers(context)) weft_backtrace_from(callback, &step, registers);
+}
+
 }  // namespace weft::base

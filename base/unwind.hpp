@@ -9,6 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <weft/base/function_ref.hpp>
+
+struct _Unwind_Context;  // NOLINT(*-reserved-identifier,cert-dcl*): the unwinder's name
 
 namespace weft::base {
 
@@ -46,5 +49,8 @@ struct FrameState {
 };
 
 std::size_t unwind_suspended(const void* context, std::span<FrameState> frames);
+
+// Shows `visit` the unwinder's own view of each frame, until it returns false.
+void each_suspended_frame(const void* context, FunctionRef<bool(_Unwind_Context*)> visit);
 
 }  // namespace weft::base

@@ -27,6 +27,7 @@ Json finding_json(const LeakFinding& finding) {
           {"stack", json_list(finding.stack, frame_json)},
           {"labels", labels_json(finding.labels)},
           {"kept_by", finding.kept_by},
+          {"left_because", finding.left_because},
           {"waits_for", finding.waits_for ? Json(*finding.waits_for) : Json()},
           {"depth", finding.depth},
           {"goroutines", finding.goroutines}};
@@ -36,6 +37,7 @@ std::string report_json(const LeakReport& report) {
   const Json whole{{"leaked", report.leaked},
                    {"suspects", report.suspects},
                    {"retracted", report.retracted},
+                   {"reclaimed", report.reclaimed},
                    {"findings", json_list(report.findings, finding_json)}};
   return json_text(whole, 2) + '\n';
 }

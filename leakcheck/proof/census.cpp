@@ -20,6 +20,14 @@ bool may_be_sleeper(const Goroutine& goroutine) {
   return goroutine.status >= rt::Status::kWaiting && can_leak(goroutine.reason) && !goroutine.is_system;
 }
 
+// An exchange, since a waker may be changing the status too.
+void withdraw_proof(Goroutine& goroutine) {
+  if (goroutine.status != rt::Status::kLeaked) return;
+  rt::Status leaked = rt::Status::kLeaked;
+  std::atomic_ref(reinterpret_cast<rt::Status&>(goroutine.status))
+      .compare_exchange_strong(leaked, rt::Status::kWaiting, std::memory_order_relaxed);
+}
+
 // The last byte of the runtime's own frames that anything else points to.
 std::uintptr_t floor_of(const Goroutine& goroutine) {
   const base::Range records = goroutine.wait->records();
@@ -75,8 +83,10 @@ class Census {
                     .verdict = {.goroutine = goroutine.id},
                     .first_need = static_cast<Index>(graph_.needs.size())};
     for (const rt::Waiter& waiter : goroutine.wait->waiters()) {
+      // A send's argument may have been constructed in place, and its constructor may have given its address away.
+      const bool may_be_named = goroutine.reason == rt::WaitReason::kChanSend && waiter.put != nullptr;
       graph_.needs.add({.object = address_of(waiter.object),
-                        .value = address_of(waiter.value),
+                        .value = may_be_named ? 0 : address_of(waiter.value),
                         .sleeper = static_cast<Index>(graph_.sleepers.size()),
                         .rights = static_cast<std::uint8_t>(waiter.waker_rights)});
     }
@@ -88,6 +98,7 @@ class Census {
     if (sleeper.was_proven) {
       sleeper.verdict = proofs_.front().verdict;
     } else {
+      withdraw_proof(goroutine);
       each_blocker(goroutine, first_readers_, [&](std::uint64_t id) { holders_.add(id); });
     }
     graph_.sleepers.add(sleeper);

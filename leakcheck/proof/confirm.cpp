@@ -1,8 +1,12 @@
 #include "leakcheck/proof/confirm.hpp"
 
+#include <unwind.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/peek.hpp"
+#include "base/unwind.hpp"
 #include "gc/cycle/destructors.hpp"
 #include "gc/heap/heap.hpp"
 #include "leakcheck/proof/census.hpp"
@@ -28,6 +32,30 @@ constexpr std::uintptr_t kGoroutine = 1;  // in the trail
 // In a pause every context is in its place.
 void each_range(const rt::Goroutine& goroutine, base::RangeVisitor visit) {
   rt::each_root_range(goroutine, goroutine.context.load(std::memory_order_acquire), visit);
+}
+
+// The same for one that is waiting, less the frames in which it parked: those have the context of the goroutine that it
+// switched to. The registers that they saved for their caller do count.
+void each_user_range(const rt::Goroutine& goroutine, base::RangeVisitor visit) {
+#if defined(__x86_64__)
+  constexpr std::array kCalleeSaved{3, 6, 12, 13, 14, 15};
+#else
+  constexpr std::array kCalleeSaved{19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
+#endif
+  const auto visit_word = [&](std::uintptr_t word) { visit({reinterpret_cast<std::uintptr_t>(&word), sizeof word}); };
+  const void* const context = goroutine.context.load(std::memory_order_acquire);
+  auto lowest = reinterpret_cast<std::uintptr_t>(context);
+  if (goroutine.status < rt::Status::kWaiting || !goroutine.stack.range().contains(context))
+    return each_range(goroutine, visit);
+  base::each_suspended_frame(context, [&](_Unwind_Context* frame) {
+    if (_Unwind_GetCFA(frame) <= reinterpret_cast<std::uintptr_t>(goroutine.wait)) return true;
+    lowest = _Unwind_GetCFA(frame);
+    for (const int number : kCalleeSaved) visit_word(_Unwind_GetGR(frame, number));
+    return false;
+  });
+  for (const rt::Waiter& waiter : goroutine.wait->waiters())
+    visit_word(reinterpret_cast<std::uintptr_t>(waiter.object));
+  rt::each_root_range(goroutine, base::pointer_at<void>(lowest), visit);
 }
 
 class Confirmation {
@@ -65,6 +93,7 @@ class Confirmation {
     }
     measure_stuck();
     if (has_open_question()) follow_destructors();
+    if (inquirer_.is_thorough) find_lenders();
     return search_time;
   }
 
@@ -73,6 +102,7 @@ class Confirmation {
   bool has_open_question() {
     for (; settled_ < candidates_.size(); ++settled_) {
       const Sleeper& sleeper = graph_.sleepers[candidates_[settled_]];
+      if (inquirer_.is_thorough && !sleeper.is(Sleeper::kExposed)) return true;
       if (sleeper.is_stuck() && !sleeper.is(Sleeper::kReached) && !graph_.needs_of(sleeper).empty()) return true;
     }
     return false;
@@ -91,6 +121,7 @@ class Confirmation {
     explain_spared(LeakCause::kHiddenPointer);
     if (is_whole) return;
     for (const Index index : candidates_) {
+      graph_.sleepers[index].become(Sleeper::kLent);
       if (Sleeper& sleeper = graph_.sleepers[index]; !graph_.needs_of(sleeper).empty()) cascade_.grant(sleeper, 0);
     }
     follow_trail();
@@ -223,6 +254,23 @@ class Confirmation {
       if (gc::arena.scanned.contains(step)) retain_words(gc::find_slot(step));
     }
     return bytes;
+  }
+
+  // Those whose frames another leak points into, or an object that leaks hold.
+  void find_lenders() {
+    const auto read = [&](Range range, Index self) {
+      each_pointer(range, [&](const std::uintptr_t* /*slot*/, std::uintptr_t word) {
+        const Index lender = graph_.entered_by(word);
+        if (lender != kNone && lender != self) graph_.sleepers[lender].become(Sleeper::kLent);
+      });
+    };
+    for (const Sleeper& sleeper : graph_.sleepers) {
+      if (sleeper.is_stuck())
+        each_user_range(*sleeper.goroutine, [&](Range range) { read(range, graph_.index_of(sleeper)); });
+    }
+    for (const std::uintptr_t step : trail_) {
+      if ((step & kGoroutine) == 0) read({step, gc::find_slot(step).size}, kNone);
+    }
   }
 
   // Notes whom `holder` could have woken with this word, for assign_blame().

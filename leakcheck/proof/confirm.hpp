@@ -15,10 +15,13 @@ namespace weft::leakcheck {
 struct Inquirer {
   const rt::Goroutine* detector;  // It holds nothing of the program's, so its stack does not count.
   base::Range caller_stack;
+  bool is_thorough;
 };
 
 // Afterwards every sleeper that is stuck is proven so, and those that were spared have a cause that says why. Returns
 // how long the search of all memory took, or 0 if there was no need for it.
+//
+// After a thorough one, nothing else points into the frames of a stuck sleeper that is neither kExposed nor kLent.
 base::Nanos confirm(Graph& graph, const Inquirer& inquirer);
 
 // Fills in the new proofs' causes, and whom each is stuck behind. It reads only the graph, so it needs no pause.

@@ -1,6 +1,7 @@
 #include "leakcheck/proof/cycle.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <vector>
 #include <weft/rt/sync/mutex.hpp>
@@ -25,9 +26,14 @@ constinit base::Immortal<std::vector<Proof>> proofs;  // in the order of their r
 
 class LeakCycle final : public gc::Inquiry {
  public:
-  explicit LeakCycle(base::Range caller_stack) : inquirer_{rt::current_goroutine(), caller_stack} {}
+  LeakCycle(base::Range caller_stack, bool is_thorough)
+      : inquirer_{rt::current_goroutine(), caller_stack, is_thorough} {}
 
   bool prepare() override {
+    // One that has woken may have passed on the means to wake any of the others.
+    const auto fallen = std::count_if(proofs->begin(), proofs->end(), std::not_fn(&Proof::stands));
+    counters.retracted += fallen;
+    if (fallen != 0 || inquirer_.is_thorough) forget_proofs();
     take_census(graph_, *proofs);
     scrub_detector();
     detail::keep_frame();
@@ -61,8 +67,8 @@ class LeakCycle final : public gc::Inquiry {
     return true;
   }
 
-  // Brings the proofs up to date.
-  void record() {
+  // Brings the proofs up to date. False if one fell during the cycle, which puts the others in doubt.
+  bool record() {
     assign_blame(graph_);
     std::size_t kept = 0;
     std::size_t bytes = 0;
@@ -80,6 +86,7 @@ class LeakCycle final : public gc::Inquiry {
     counters.retracted += before - kept;
     counters.leaked = proofs->size();
     counters.retained_bytes = bytes;
+    return kept == before;
   }
 
   [[nodiscard]] bool has_spared_for(LeakCause cause) const {
@@ -111,14 +118,20 @@ class LeakCycle final : public gc::Inquiry {
 
 }  // namespace
 
-void run_leak_cycle(base::Range caller_stack, FunctionRef<void(const Graph&)> read) {
+void forget_proofs() { proofs->clear(); }
+
+void run_leak_cycle(base::Range caller_stack, bool is_thorough, FunctionRef<void(const Graph&)> read) {
   const std::lock_guard lock(turn);
   const rt::Inspection inspection;
   counters.checks += 1;
   for (int round = 1;; ++round) {
-    LeakCycle cycle(caller_stack);
+    LeakCycle cycle(caller_stack, is_thorough);
     gc::run_cycle(gc::Cause::kForced, &cycle);
-    cycle.record();
+    if (!cycle.record()) {
+      forget_proofs();
+      --round;  // With no proof left to fall, the next is sure to count.
+      continue;
+    }
     const bool awaits_destructors = cycle.has_spared_for(LeakCause::kDestructor);
     if (round == kMostRounds || !(awaits_destructors || cycle.has_spared_for(LeakCause::kUnconfirmed))) {
       read(cycle.graph());

@@ -14,7 +14,11 @@ namespace weft::leakcheck {
 
 // Runs one, or a few if that may settle a doubt, and calls `read` with the last one's graph, under an rt::Inspection.
 // Only from a goroutine that run_detector() started. Calls take turns.
-void run_leak_cycle(base::Range caller_stack, FunctionRef<void(const Graph&)> read);
+// A thorough one takes no earlier proof on trust, and finds every pointer into the leaks' frames.
+void run_leak_cycle(base::Range caller_stack, bool is_thorough, FunctionRef<void(const Graph&)> read);
+
+// From `read`, if it has woken leaks: the next cycle proves the others again, and counts no retraction.
+void forget_proofs();
 
 // For those whose turn it is to write, and anyone to read.
 struct Counters {

@@ -30,7 +30,7 @@ struct Verdict {
 };
 
 struct Sleeper {
-  enum Flag : std::uint8_t { kReached = 1, kWakeable = 2, kExposed = 4 };
+  enum Flag : std::uint8_t { kReached = 1, kWakeable = 2, kExposed = 4, kLent = 8 };  // kLent: see confirm()
 
   rt::Goroutine* goroutine = nullptr;
   // The user's frames lie strictly between these, so a stray copy of either exposes nothing.

@@ -30,6 +30,7 @@ std::string explain(const Group& group) {
   switch (group.site.cause) {
     case LeakCause::kUnreachable: return std::string(why_unreachable(group.site.reason));
     case LeakCause::kNothingToWake:
+      if (group.site.reason == WaitReason::kHalfUnwound) return "It had leaked, and could not be reclaimed.";
       return group.site.reason == WaitReason::kEmptySelect ? "A select with no cases blocks for ever."
                                                            : "A nil channel is never ready.";
     case LeakCause::kSelfLock: return "It waits for a lock that it holds itself.";

@@ -254,7 +254,7 @@ bool Query::covers(const rt::Goroutine& goroutine) const {
 
 Answer examine(const Query& query) {
   Answer answer;
-  run_leak_cycle(query.caller_stack, [&](const Graph& graph) {
+  run_leak_cycle(query.caller_stack, query.act.has_value(), [&](const Graph& graph) {
     std::vector<Group> groups = Gatherer(query, graph).gather();
     preload_symbols(groups);
     measure_growth(groups, query);
@@ -267,6 +267,7 @@ Answer examine(const Query& query) {
     answer.report = make_report(std::move(groups));
     answer.report.retracted = counters.retracted;
     if (query.suspects == Suspects::kLongBlocked) counters.suspects = answer.report.suspects;
+    if (query.act) (*query.act)(graph, answer.report);
   });
   return answer;
 }

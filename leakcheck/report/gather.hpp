@@ -1,12 +1,15 @@
 // From a leak cycle's graph to a report.
 #pragma once
 
+#include <optional>
 #include <weft/leakcheck/leaks.hpp>
 
 #include "base/pages.hpp"
 #include "rt/goroutine/heritage.hpp"
 
 namespace weft::leakcheck {
+
+struct Graph;
 
 struct Query {
   enum class Suspects : std::uint8_t {
@@ -20,6 +23,8 @@ struct Query {
   const rt::LeakScope* scope = nullptr;  // null for the whole process
   base::Range caller_stack{};
   std::uint64_t caller = 0;  // a goroutine to leave out
+  // For reclaiming: the cycle is a thorough one, and this is called with its results while they are current.
+  std::optional<FunctionRef<void(const Graph&, LeakReport&)>> act{};
 
   // In a MutatorScope, which keeps the goroutine's heritage from being freed.
   [[nodiscard]] bool covers(const rt::Goroutine& goroutine) const;

@@ -41,6 +41,7 @@ class Writer {
                                                              counted(report.suspects, "suspect"));
     text_ = styled("weft: " + summary, fmt::emphasis::bold) + '\n';
     for (const LeakFinding& finding : report.findings) write(finding, report);
+    if (report.reclaimed != 0) text_ += fmt::format("\n{} reclaimed\n", counted(report.reclaimed, "goroutine"));
     if (report.retracted != 0) {
       text_ += fmt::format("\n{} woke after being reported as leaked: was a pointer encoded, or kept by the kernel?\n",
                            counted(report.retracted, "goroutine"));
@@ -70,6 +71,7 @@ class Writer {
     if (finding.channel_made_at) row("channel", place(*finding.channel_made_at));
     if (finding.waits_for && finding.depth == 0 && *finding.waits_for < report.findings.size())
       row("waits for", place(report.findings[*finding.waits_for].blocked_at));
+    if (!finding.left_because.empty()) row("left alone", finding.left_because);
     if (!finding.kept_by.empty()) row("kept by", clean(finding.kept_by));
     for (const auto& [key, value] : finding.labels)
       row("label", fmt::format(R"({}="{}")", clean(key), base::escaped(value, base::Escape::kQuotes)));

@@ -141,6 +141,7 @@ bool Channel::set_alarm(Alarm alarm) {
 void check_sent(Exchange result, const std::exception_ptr& failure) {
   if (result == kClosed) throw Panic("weft: send on closed channel");
   if (result == kThrew) std::rethrow_exception(failure);
+  if (result == kEvicted) throw_eviction();
 }
 
 }  // namespace weft::rt
@@ -201,6 +202,7 @@ using namespace rt;
     result = Exchange{wait.park()};
     if (result == kExchanged || result == kClosed) [[likely]]
       return result == kExchanged;
+    if (result == kEvicted) throw_eviction();
     lock.lock();
     channel->receivers.remove(waiter);
   }

@@ -29,6 +29,7 @@ class ChannelLock {
     if (!lock_.try_lock()) [[unlikely]]
       contend();
   }
+  bool try_lock() { return lock_.try_lock(); }
   void unlock() { lock_.unlock(); }
 
  private:
@@ -45,6 +46,7 @@ enum Exchange : std::uint8_t {
   kClosed,
   kTryAgain,  // the alarm changed, or the sender's value threw
   kThrew,     // for a sender: its value threw in the receiver's hands, and its ChannelWait has the exception
+  kEvicted = Wait::kEvicted,
 };
 
 struct ChannelWait : Wait {

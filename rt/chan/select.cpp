@@ -82,7 +82,7 @@ Choice wait_for_any(Order ops, std::unique_lock<AllLocked>& locks) {
       queue_of(*ops[i]).remove(waiters[i]);
     }
   }
-  if (choice.result == kThrew) check_sent(kThrew, wait.failure);
+  if (choice.result >= kThrew) check_sent(choice.result, wait.failure);
   return choice;
 }
 

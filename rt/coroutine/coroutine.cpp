@@ -67,7 +67,7 @@ void run_body(void* argument) {
   }
 }
 
-[[gnu::noinline]] void start_coroutine(Coroutine& coroutine) {
+[[gnu::noinline]] [[gnu::noinline]] void start_coroutine(Coroutine& coroutine) {
   if (coroutine.phase == Coroutine::kEnded) return;
   if (coroutine.phase != Coroutine::kFresh) refuse_reentry();
   Goroutine& body = rt::create_goroutine(sizeof(void*), kDefaultStack, coroutine.created_at);

@@ -62,7 +62,8 @@ struct alignas(base::kCacheLine) Goroutine {
   // Managed objects, which are roots. Only the goroutine changes them, and a child starts with its parent's heritage.
   const void* heritage;
   void* locals;
-  std::uint32_t thread_locks;
+  std::uint32_t thread_locks : 24;
+  bool is_evicted;                  // It is being unwound, as a leak.
   bool is_system;                   // the runtime's own
   bool is_main;                     // started by run() on a plain thread
   base::Relaxed<bool> is_withheld;  // from the root jobs, by an Inquiry

@@ -22,6 +22,7 @@ enum class WaitReason : std::uint8_t {
   kOnce,
   kSemaphore,
   kCoroutine,
+  kHalfUnwound,
   // The runtime or the kernel ends these.
   kSleep,
   kIO,
@@ -52,6 +53,7 @@ constexpr std::string_view describe(WaitReason reason) {
     case WaitReason::kOnce: return "sync.Once.Do";
     case WaitReason::kSemaphore: return "semacquire";
     case WaitReason::kCoroutine: return "coroutine";
+    case WaitReason::kHalfUnwound: return "unwinding stopped";
     case WaitReason::kSleep: return "sleep";
     case WaitReason::kIO: return "IO wait";
     case WaitReason::kCollector: return "GC assist wait";

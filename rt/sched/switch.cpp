@@ -1,6 +1,7 @@
 #include "rt/sched/switch.hpp"
 
 #include <weft/rt/scheduler.hpp>
+#include <weft/rt/unwinding.hpp>
 
 #include "base/context.hpp"
 #include "gc/collector.hpp"
@@ -116,7 +117,11 @@ void goroutine_main(base::Transfer transfer) {
     *self.machine->exceptions = {};
     first_float_mode.restore();
     base::Critical::leave();
-    self.entry(self.closure.data());
+    try {
+      self.entry(self.closure.data());
+    } catch (const detail::Unwinding&) {  // Here it has arrived.
+      self.is_evicted = false;
+    }
     base::refuse_if_forked();
     if (self.locals != nullptr) [[unlikely]]
       detail::destroy_locals();

@@ -1,12 +1,13 @@
 #include <weft/base/panic.hpp>
 #include <weft/rt/sync/cond.hpp>
+#include <weft/rt/unwinding.hpp>
 
 #include "rt/sync/lot.hpp"
 #include "rt/sync/mutex.hpp"
 
 namespace weft {
 
-void Cond::block(std::unique_lock<Mutex>& lock) {
+[[gnu::noinline]] void Cond::block(std::unique_lock<Mutex>& lock) {
   if (!lock.owns_lock()) throw Panic("weft::Cond::wait: it is not locked");
   Mutex& mutex = *lock.mutex();
   rt::MutexAccess::require_held(mutex, "weft::Cond::wait");
@@ -15,7 +16,12 @@ void Cond::block(std::unique_lock<Mutex>& lock) {
   rt::Lot lot(this, rt::WaitReason::kCond);
   has_waiters_.store(true, std::memory_order_relaxed);
   rt::MutexAccess::unlock(mutex, rt::WaitReason::kMutex);
-  lot.wait();
+  try {
+    lot.wait();
+  } catch (const detail::Unwinding&) {  // The caller's destructors expect the lock.
+    lock = std::unique_lock(mutex);
+    throw;
+  }
   lock = std::unique_lock(mutex);
 }
 

@@ -19,6 +19,8 @@ struct Parked : Waiter, boost::intrusive::set_base_hook<boost::intrusive::optimi
   bool is_counted = false;
   std::uint32_t backlog = 0;
   std::uint64_t backlog_since = 0;  // It may wrap.
+
+  Waiter** queued_as = nullptr;
 };
 
 bool is_lock(WaitReason reason) {
@@ -111,6 +113,7 @@ void Lot::unlock() {
   Parked parked;
   parked.object = address_;
   parked.value = options.value;
+  parked.queued_as = options.queued_as;
   Wait wait(reason_, std::span(&parked, 1), options.deadline);
   LotBucket& bucket = *bucket_;
   Tree& tree = bucket.tree();
@@ -122,6 +125,7 @@ void Lot::unlock() {
   wait.commit();
   unlock();
   const std::uint8_t result = wait.park();
+  if (result == Wait::kEvicted) throw_eviction();
   if (result == Wait::kTimedOut) {
     const base::Critical critical;
     const std::lock_guard lock(bucket.lock);
@@ -145,6 +149,20 @@ bool Lot::release(Waiter& waiter, std::uint8_t result) {
   if (!parked.wait->claim(&parked, result)) return false;
   wakeups_.add(parked);
   return true;
+}
+
+bool Lot::evict(Waiter& waiter) {
+  auto& parked = static_cast<Parked&>(waiter);
+  bucket_->tree().erase(bucket_->tree().iterator_to(parked));
+  if (parked.backlog != 0) {
+    settle_backlog(parked);
+  } else if (auto* first = static_cast<Parked*>(front());
+             parked.is_counted && first != nullptr && first->backlog != 0) {
+    --first->backlog;
+    first->backlog_since -= static_cast<std::uint64_t>(base::now());
+  }
+  if (parked.queued_as != nullptr) *parked.queued_as = nullptr;
+  return parked.wait->claim(&parked, Wait::kEvicted);
 }
 
 void Lot::release_all(std::uint8_t result) {

@@ -37,6 +37,8 @@ class Lot {
   // Takes a waiter, which must be on the queue, off it. False if its deadline had come already.
   bool release(Waiter& waiter, std::uint8_t result = Wait::kWoken);
   bool release_front(std::uint8_t result = Wait::kWoken) { return release(*front(), result); }
+  // Takes a waiter off as release() does, but does not wake it. Its wait() throws.
+  bool evict(Waiter& waiter);
   void release_all(std::uint8_t result = Wait::kWoken);
 
  private:

@@ -63,6 +63,7 @@ class MutexContender {
     // Nothing else changes the state of a held mutex while the lot is locked.
     Lot lot(&mutex, reason);
     std::uint64_t state = (mutex.state_.load(std::memory_order_relaxed) & ~Mutex::kHolderMask) + Mutex::kTurn;
+    if (lot.front() == nullptr) state &= ~Mutex::kMustWake;  // They have been evicted, if there were any.
     if ((state & Mutex::kMustWake) != 0) {
       const auto& first = *static_cast<const MutexContender*>(lot.front()->value);
       lot.release_front(first.is_starving_ ? kMadeHolder : std::uint8_t{Wait::kWoken});

@@ -10,6 +10,7 @@
 #include <array>
 #include <weft/base/panic.hpp>
 #include <weft/rt/sync/rw_mutex.hpp>
+#include <weft/rt/unwinding.hpp>
 
 #include "rt/sync/lane.hpp"
 #include "rt/sync/lot.hpp"
@@ -102,14 +103,19 @@ void RWMutex::unlock_shared() {
 
 void RWMutex::count_out() noexcept {
   std::uint64_t state = state_.load(std::memory_order_relaxed);
-  while ((state & kWriterParked) == 0 || state >= 2 * kReader) {
-    if (state_.compare_exchange_weak(state, state - kReader, std::memory_order_release, std::memory_order_relaxed))
-      return;
+  const auto must_wake = [&] { return (state & kWriterParked) != 0 && state < 2 * kReader; };
+  for (;;) {
+    while (!must_wake()) {
+      if (state_.compare_exchange_weak(state, state - kReader, std::memory_order_release, std::memory_order_relaxed))
+        return;
+    }
+    Lot lot(this, WaitReason::kRWMutexWrite);
+    state = state_.load(std::memory_order_relaxed);
+    if (!must_wake()) continue;  // The writer was evicted, and has backed out.
+    // Acquire too, to pass on to the writer what the other readers did.
+    state_.fetch_sub(kReader + kWriterParked, std::memory_order_acq_rel);
+    return lot.release_all();
   }
-  Lot lot(this, WaitReason::kRWMutexWrite);
-  // Acquire too, to pass on to the writer what the other readers did.
-  state_.fetch_sub(kReader + kWriterParked, std::memory_order_acq_rel);
-  lot.release_front();
 }
 
 void RWMutex::begin_writing() {
@@ -142,14 +148,23 @@ void RWMutex::close_to_readers() noexcept {
   }
 }
 
-void RWMutex::await_readers() {
+[[gnu::noinline]] void RWMutex::await_readers() {
   if (spin_until([this] { return state_.load(std::memory_order_acquire) < kReader; })) return;
   Lot lot(this, WaitReason::kRWMutexWrite);
   std::uint64_t state = state_.load(std::memory_order_acquire);
   do {
     if (state < kReader) return;
   } while (!state_.compare_exchange_weak(state, state | kWriterParked, std::memory_order_acquire));
-  lot.wait();
+  try {
+    lot.wait();
+  } catch (const detail::Unwinding&) {
+    {
+      const Lot again(this, WaitReason::kRWMutexWrite);
+      state_.fetch_and(~kWriterParked, std::memory_order_relaxed);
+    }
+    end_writing();
+    throw;
+  }
 }
 
 void RWMutex::unlock() {

@@ -2,6 +2,7 @@
 #include <utility>
 #include <weft/rt/context.hpp>
 #include <weft/rt/sync/semaphore.hpp>
+#include <weft/rt/unwinding.hpp>
 
 #include "rt/sync/lot.hpp"
 
@@ -60,7 +61,7 @@ bool Semaphore::await_turn(const Context& context, std::size_t units) {
   return is_granted;
 }
 
-bool Semaphore::await_turn(Request& request) {
+[[gnu::noinline]] bool Semaphore::await_turn(Request& request) try {
   Lot lot(this, WaitReason::kSemaphore);
   if (request.is_withdrawn) return false;
   while (!try_acquire(request.units)) {
@@ -70,6 +71,11 @@ bool Semaphore::await_turn(Request& request) {
       return lot.wait({.value = &request, .queued_as = &request.waiter}) != kWithdrawn;
   }
   return true;
+} catch (const detail::Unwinding&) {  // Those behind it may fit.
+  Lot lot(this, WaitReason::kSemaphore);
+  if (const std::uint64_t state = state_.load(std::memory_order_acquire); (state & kHasWaiters) != 0)
+    admit_waiters(lot, state);
+  throw;
 }
 
 void Semaphore::release(std::size_t units) {

@@ -67,7 +67,7 @@ void Wait::unblock_in_bubble() { bubble_of(*goroutine_)->unblock(*this); }
 [[gnu::noinline]] void sleep_until(base::Nanos deadline, WaitReason reason) {
   Wait wait(reason, std::span<Waiter>(), deadline);
   wait.commit();
-  wait.park();
+  if (wait.park() == Wait::kEvicted) throw_eviction();
 }
 
 }  // namespace weft::rt

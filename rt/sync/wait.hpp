@@ -40,7 +40,7 @@ struct Waiter {
 class Wait : private Timer {
  public:
   // Wakers pass their own meanings, from kWoken up.
-  enum Result : std::uint8_t { kPending, kTimedOut, kWoken };
+  enum Result : std::uint8_t { kPending, kTimedOut, kWoken, kEvicted = 255 };
 
   // `Record` is Waiter, or extends it if there is only one.
   template <class Record>
@@ -152,6 +152,9 @@ class Wait : private Timer {
   std::span<Waiter> waiters_;
   std::size_t record_bytes_;
 };
+
+// For a sleeper whose result is kEvicted, once it is on no queue. See evict.hpp.
+[[noreturn, gnu::cold]] void throw_eviction();
 
 // Blocks on nothing but the clock; for ever, given kNever.
 void sleep_until(base::Nanos deadline, WaitReason reason);

@@ -29,6 +29,7 @@ namespace detail {
 // Clears the dead stack below the caller. The next frames would keep its stale words, and those can hide leaks.
 void scrub_stack() noexcept;
 LeakReport find_leaks(const LeakOptions& options);
+LeakReport reclaim_leaks(const LeakOptions& options);
 LeakReport check_leaks(FunctionRef<void()> body, const LeakOptions& options);
 
 }  // namespace detail
@@ -37,6 +38,13 @@ LeakReport check_leaks(FunctionRef<void()> body, const LeakOptions& options);
 [[gnu::always_inline]] inline LeakReport find_leaks(const LeakOptions& options = {}) {
   detail::scrub_stack();
   return detail::find_leaks(options);
+}
+
+// Unwinds the process's proven leaks, as if their blocking calls had thrown, and waits up to `patience` for their
+// destructors. Reports how many have ended, and the leaks that are left, each with the reason.
+[[gnu::always_inline]] inline LeakReport reclaim_leaks(const LeakOptions& options = {}) {
+  detail::scrub_stack();
+  return detail::reclaim_leaks(options);
 }
 
 // Runs `body` in a goroutine, and reports on its descendants once they have settled: each that survives is leaked or a

@@ -60,6 +60,8 @@ struct LeakFinding {
   std::vector<std::uint64_t> goroutines;  // their ids, ascending
   std::vector<std::uintptr_t> pcs;        // the stack, unsymbolised
 
+  std::string left_because{};  // from reclaim_leaks(): one sentence
+
   [[nodiscard]] bool is_proven() const { return is_proof(cause); }
 };
 
@@ -69,6 +71,7 @@ struct LeakReport {
   // Leaks first, then suspects. Each root cause is followed by the findings that are stuck behind it.
   std::vector<LeakFinding> findings{};
   std::size_t retracted = 0;  // goroutines that were reported as leaked and then woke, since the process started
+  std::size_t reclaimed = 0;  // by the reclaim_leaks() that made this report, which does not list them
 
   [[nodiscard]] bool empty() const { return leaked == 0 && suspects == 0; }
 };

@@ -24,18 +24,23 @@ class OptionalIterator {
   [[gnu::always_inline]] Self& operator++() {
     auto& self = static_cast<Self&>(*this);
     value_.reset();  // The last value must not stay alive while this waits for the next.
-    try {
-      ::new (&value_) std::optional<T>(self.fetch());  // In place, since one more move could throw and lose it.
-    } catch (...) {
-      ::new (&value_) std::optional<T>();
-      throw;
-    }
+    Refill refill{&value_};
+    ::new (&value_) std::optional<T>(self.fetch());  // In place, since one more move could throw and lose it.
+    refill.place = nullptr;
     return self;
   }
   void operator++(int) { ++*this; }
   bool operator==(const OptionalIterator& other) const { return value_.has_value() == other.value_.has_value(); }
 
  private:
+  // Not a catch (...), which would keep a goroutine that leaks in a range-for from being reclaimed.
+  struct Refill {
+    [[gnu::always_inline]] ~Refill() {
+      if (place != nullptr) ::new (place) std::optional<T>();
+    }
+    std::optional<T>* place;
+  };
+
   mutable std::optional<T> value_;
 };
 

@@ -8,6 +8,7 @@
 #include <weft/gc/atomic_ptr.hpp>
 #include <weft/rt/context.hpp>
 #include <weft/rt/sync/semaphore.hpp>
+#include <weft/rt/unwinding.hpp>
 #include <weft/rt/wait_group.hpp>
 
 namespace weft {
@@ -71,6 +72,8 @@ class ErrGroup {
     void operator()() {
       try {
         std::move(fn)();
+      } catch (const detail::Unwinding&) {
+        throw;
       } catch (...) {
         state->fail();
       }
