@@ -68,7 +68,8 @@ std::atomic<Nanos>& time_of(Role role) {
 Nanos arrears(const Mutator& mutator, Nanos now) {
   if (crew.idle_markers != 0) return 0;
   const auto share = static_cast<Nanos>(crew.fraction * static_cast<double>(now - state.mark_start));
-  return share - mutator.worker_time - state.idle_time / crew.procs;
+  // Sysmon does not stop for pauses, so it may ask before the first cycle has a crew.
+  return share - mutator.worker_time - state.idle_time / std::max<int>(1, crew.procs);
 }
 
 bool take_dedicated_post() {
