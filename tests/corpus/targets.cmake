@@ -33,6 +33,8 @@ function(add_corpus name package)
   endforeach()
 endfunction()
 
-add_corpus(gcc g++ g++ g++-12)
-add_corpus(clang clang clang++ clang++-14)
+if(NOT CMAKE_CROSSCOMPILING) # These compilers are the host's.
+  add_corpus(gcc g++ g++ g++-12)
+  add_corpus(clang clang clang++ clang++-14)
+endif()
 add_dependencies(corpus_test streaming)
