@@ -2,8 +2,6 @@
 #pragma once
 
 #include "base/os.hpp"
-
-#include "base/os.hpp"
 #include "base/spin.hpp"
 
 namespace weft::rt {
