@@ -89,7 +89,7 @@ struct Node {
   weft::Ptr<Node> next;
 };
 
-[[gnu::noinline]] void start_receiver(weft::Chan<int> channel, std::uint64_t& id) {
+[[gnu::noinline]] void start_receiver(const weft::Chan<int>& channel, std::uint64_t& id) {
   weft::go([channel, &id] {
     id = weft::goroutine_id();
     while (channel.recv()) {
