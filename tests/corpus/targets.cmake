@@ -6,6 +6,7 @@ file(CONFIGURE OUTPUT corpus.cpp CONTENT "${corpus_includes}")
 
 add_library(corpus_for_linter OBJECT EXCLUDE_FROM_ALL ${corpus_sources})
 target_link_libraries(corpus_for_linter PRIVATE weft weft_internals)
+weft_unify_if_asked(corpus_for_linter)
 
 function(add_corpus name package)
   find_program(WEFT_${name}_COMPILER NAMES ${ARGN})
