@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <weft/version.h>
 
 // Inlined into C callers. The library exports each such function too.
 #ifndef WEFT_INLINE
