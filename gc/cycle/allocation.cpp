@@ -95,12 +95,14 @@ void hold_back() {
   while (base::now() < until && !is_over()) host().wait(Event::kMarking, is_over, until);
 }
 
-void react_to_growth(std::size_t heap) {
+void react_to_growth(std::size_t heap, std::size_t bytes) {
   if (wants_tending()) host().wake_housekeeper();
   if (heap > pacing::plan.most_resident && !pacing::plan.limited && pause_is_deferred()) hold_back();
   const Phase phase = state.phase;
   if (phase == Phase::kIdle) {
     const bool due = heap >= pacing::plan.trigger;
+    // The sweep that a cycle waits for must keep pace with the bytes allocated, however few the objects.
+    for (std::size_t batches = due ? bytes / kBatchBytes : 0; batches > 0 && !sweep_a_little();) --batches;
     if (due || base::settings().debug.gcstress != 0) {
       host().aside([&] { try_start_cycle(due ? Cause::kHeap : Cause::kStress); });
     }
@@ -119,7 +121,7 @@ void react_to_growth(std::size_t heap) {
 
 void pay_for(std::size_t bytes, Kind kind) {
   if (detail::thread_state().critical != 0) return;  // The runtime's own allocation, which cannot wait.
-  if (const std::size_t heap = count_batch()) react_to_growth(heap);
+  if (const std::size_t heap = count_batch()) react_to_growth(heap, bytes);
   if (epoch.marking) assist(bytes);
   if (kind == Kind::kFinalized) wait_for_overdue_destructors();
   pass_safepoint();

@@ -162,11 +162,6 @@ void call_off() {
   host().notify(Event::kMarking);
 }
 
-bool sweep_a_little() {
-  const MutatorScope scope;
-  return heap::sweep_some(kSweepStep);
-}
-
 void nap() {
   host().wait(
       Event::kMarking, [] { return false; }, base::now() + base::kMillisecond);
@@ -218,6 +213,11 @@ void start(Host& host) {
   if (is_heap_rate_exact) heap_sample_rate = base::settings().debug.memprofilerate;
   start_stats();
   state.host.store(&host, std::memory_order_release);
+}
+
+bool sweep_a_little() {
+  const MutatorScope scope;
+  return heap::sweep_some(kSweepStep);
 }
 
 void sweep_all() {

@@ -5,6 +5,8 @@
 
 namespace weft::gc {
 
+// Returns whether there is no more.
+bool sweep_a_little();
 // Sweeps all that the last cycle left, with safepoints on the way.
 void sweep_all();
 
