@@ -1,5 +1,5 @@
 // Programs that need a process of their own: `scenario NAME`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <csignal>
