@@ -13,6 +13,13 @@ struct Transfer {
   void* data;
 };
 
+// A new context, and every address that making one handles, lies within this much of `top`.
+#if defined(__x86_64__)
+inline constexpr std::size_t kNewContextBytes = 128;
+#else
+inline constexpr std::size_t kNewContextBytes = 256;
+#endif
+
 // Prepares the `size` bytes below `top` so that the first switch to the result calls `entry`, which must not return.
 // Unwinders stop at `entry`.
 void* make_context(void* top, std::size_t size, void (*entry)(Transfer)) noexcept;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/context.hpp"
 #include "base/peek.hpp"
 #include "gc/heap/arena.hpp"
 #include "gc/inquiry.hpp"
@@ -79,7 +80,7 @@ class Census {
     goroutine.is_withheld = true;
     Sleeper sleeper{.goroutine = &goroutine,
                     .floor = floor_of(goroutine),
-                    .ceiling = goroutine.stack.start(),
+                    .ceiling = goroutine.stack.start() - base::kNewContextBytes,
                     .verdict = {.goroutine = goroutine.id},
                     .first_need = static_cast<Index>(graph_.needs.size())};
     for (const rt::Waiter& waiter : goroutine.wait->waiters()) {

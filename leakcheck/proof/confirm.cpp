@@ -173,17 +173,23 @@ class Confirmation {
 
   void follow_all(Range range) {
     if (!has_open_question()) return;
-    follow_words(range);
-    follow_trail();
+    each_pointer(range, [&](const std::uintptr_t* slot, std::uintptr_t word) {
+      origin_ = reinterpret_cast<std::uintptr_t>(slot);
+      follow_word(slot, word);
+      follow_trail();
+    });
+    origin_ = 0;
   }
 
   template <class Memory>
   void follow_words(const Memory& memory) {
-    each_pointer(memory, [&](const std::uintptr_t* slot, std::uintptr_t word) {
-      cascade_.saw(slot, word);
-      const Object object = gc::find_slot(word & detail::kAddressMask);
-      if (object && object.is_white()) follow(object);
-    });
+    each_pointer(memory, [&](const std::uintptr_t* slot, std::uintptr_t word) { follow_word(slot, word); });
+  }
+
+  void follow_word(const std::uintptr_t* slot, std::uintptr_t word) {
+    cascade_.saw(slot, word);
+    const Object object = gc::find_slot(word & detail::kAddressMask);
+    if (object && object.is_white()) follow(object);
   }
 
   void follow(const Object& object) {
@@ -294,10 +300,11 @@ class Confirmation {
   }
 
   struct AddToTrail {
-    void operator()(const Sleeper& sleeper) const {
-      trail.add(reinterpret_cast<std::uintptr_t>(sleeper.goroutine) | kGoroutine);
+    void operator()(Sleeper& sleeper) const {
+      self.trail_.add(reinterpret_cast<std::uintptr_t>(sleeper.goroutine) | kGoroutine);
+      sleeper.exposed_by = self.origin_;
     }
-    Table<std::uintptr_t>& trail;
+    Confirmation& self;
   };
 
   Graph& graph_;
@@ -306,7 +313,8 @@ class Confirmation {
   std::size_t settled_ = 0;      // no candidate before this one is an open question
   Table<std::uintptr_t> trail_;  // the objects and goroutines met so far; those from `next_step_` on are yet to be read
   std::size_t next_step_ = 0;
-  AddToTrail add_to_trail_{trail_};
+  std::uintptr_t origin_ = 0;  // the slot that the search is following
+  AddToTrail add_to_trail_{*this};
   Cascade cascade_{graph_, add_to_trail_};
 };
 

@@ -83,7 +83,7 @@ class Gatherer {
   void consider(Goroutine& goroutine, const Sleeper* sleeper) {
     if (sleeper != nullptr && sleeper->verdict.goroutine != goroutine.id) sleeper = nullptr;
     if (query_.suspects == Suspects::kNone && goroutine.status != rt::Status::kLeaked) return;
-    const Nanos known_for = query_.suspects == Suspects::kLongBlocked ? time_known(goroutine) : 0;
+    const Nanos known_for = query_.suspects == Suspects::kLongBlocked ? time_known(goroutine, sleeper) : 0;
     Sighting sighting;
     bool is_wanted = false;
     const bool is_waiting = inspect_waiting(goroutine, [&](const void* context) {
@@ -127,17 +127,13 @@ class Gatherer {
   }
 
   // A loop around a timer is never blocked for long, so what counts is how long ago a report first met it.
-  Nanos time_known(const Goroutine& goroutine) {
+  Nanos time_known(const Goroutine& goroutine, const Sleeper* sleeper) {
     const std::uint64_t id = goroutine.id;
     const auto known = history().first_seen.find(id);
     if (known != history().first_seen.end()) return now_ - (first_seen_[id] = known->second);
     const bool may_have_timer = goroutine.reason == WaitReason::kSleep || can_leak(goroutine.reason);
-    if (goroutine.status == rt::Status::kWaiting && may_have_timer && !is_sleeper(goroutine)) first_seen_[id] = now_;
+    if (goroutine.status == rt::Status::kWaiting && may_have_timer && sleeper == nullptr) first_seen_[id] = now_;
     return 0;
-  }
-
-  [[nodiscard]] bool is_sleeper(const Goroutine& goroutine) const {
-    return graph_.owner_of(goroutine.stack.start() - 1) != kNone;
   }
 
   // One loop from one place is the program's own doing.

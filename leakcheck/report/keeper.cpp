@@ -171,9 +171,10 @@ std::string describe(std::uintptr_t slot) {
   return "the global " + base::symbolize(slot).frames.back().function;
 }
 
-// Its own frames count only because something else points into them.
+// Its own frames count only because something else points into them, and a hidden pointer is where the search began.
 std::uintptr_t witness_of(const Sleeper& sleeper) {
-  return sleeper.has_frames_at(sleeper.witness) ? sleeper.exposed_by : sleeper.witness;
+  const bool is_hidden = sleeper.verdict.cause == LeakCause::kHiddenPointer;
+  return is_hidden || sleeper.has_frames_at(sleeper.witness) ? sleeper.exposed_by : sleeper.witness;
 }
 
 }  // namespace

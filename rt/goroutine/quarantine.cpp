@@ -1,5 +1,6 @@
 #include "rt/goroutine/quarantine.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <utility>
@@ -17,8 +18,8 @@ struct Inmate {
 
 constinit base::SpinLock lock;
 constinit std::array<Pool::Cache, kStackClasses> caches{};
-constinit std::array<Inmate, kQuarantineLength> ring{};
-constinit std::size_t admitted = 0;
+constinit std::array<Inmate, kLongestQuarantine> ring{};
+constinit base::Relaxed<std::size_t> admitted;
 
 }  // namespace
 
@@ -32,8 +33,13 @@ void quarantine_stack(Pool& pool, const Stack& stack) {
   Inmate inmate{&pool, stack.guard().base, stack.size_class};
   const std::lock_guard guard(lock);
   // Addresses are too scarce to leave idle under `ulimit -v`, and for very large stacks.
-  if (gc::arena.is_reserved && stack.size() <= 16 * base::kMiB) std::swap(inmate, ring[admitted++ % ring.size()]);
+  if (gc::arena.is_reserved && stack.size() <= 16 * base::kMiB) {
+    std::swap(inmate, ring[admitted % quarantine_length]);
+    admitted += 1;
+  }
   if (inmate.pool != nullptr) inmate.pool->give(caches[inmate.size_class], inmate.piece);
 }
+
+std::size_t quarantined_stacks() { return std::min<std::size_t>(admitted, quarantine_length); }
 
 }  // namespace weft::rt

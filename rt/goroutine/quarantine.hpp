@@ -13,7 +13,12 @@
 
 namespace weft::rt {
 
-inline constexpr std::uint32_t kQuarantineLength = 4096;
+inline constexpr std::uint32_t kCleanStacksPerCheck = 4096;
+
+// Each that waits costs half a KiB of page tables.
+inline constexpr std::size_t kLongestQuarantine = 65536;
+// Less where guards take mappings, which is known before any stack has been used.
+inline constinit base::Relaxed<std::size_t> quarantine_length{kLongestQuarantine};
 
 // Goroutines with ids up to this get such stacks, so that a small program's reports are exact.
 inline constinit base::Relaxed<std::uint64_t> last_quarantined_id{256};
@@ -22,5 +27,8 @@ inline constinit base::Relaxed<std::uint64_t> last_quarantined_id{256};
 // second.
 std::uintptr_t take_clean_stack(Pool& pool, std::uint8_t size_class);
 void quarantine_stack(Pool& pool, const Stack& stack);
+
+// How many are waiting. Their pools count them as in use.
+std::size_t quarantined_stacks();
 
 }  // namespace weft::rt

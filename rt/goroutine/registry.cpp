@@ -5,6 +5,7 @@
 #include "gc/collector.hpp"
 #include "gc/heap/arena.hpp"
 #include "gc/mutator.hpp"
+#include "rt/goroutine/quarantine.hpp"
 #include "rt/observe/status.hpp"
 #include "rt/sched/processor.hpp"
 #include "rt/synctest/bubble.hpp"
@@ -143,7 +144,7 @@ base::Nanos trim_goroutines() {
 std::size_t goroutine_memory() {
   std::size_t bytes = pool->resident_pieces() * sizeof(Goroutine);
   for (const Pool& stacks : stack_pools()) bytes += stacks.resident_pieces() * base::os_page_size();
-  return bytes;
+  return bytes - std::min(bytes, quarantined_stacks() * base::os_page_size());
 }
 
 }  // namespace weft::rt

@@ -23,7 +23,7 @@ bool is_likely_checked(const Goroutine& child) {
   if (child.is_system) return false;
   if (child.id <= last_quarantined_id) return true;
   LeakScope* scope = heritage_of(child)->leak_scope.get();
-  if (scope == nullptr || scope->clean_stacks >= kQuarantineLength) return false;
+  if (scope == nullptr || scope->clean_stacks >= kCleanStacksPerCheck) return false;
   scope->clean_stacks += 1;  // A lost update only gives out one more.
   return true;
 }

@@ -24,7 +24,9 @@ void guard_slab(base::Range slab, std::size_t stride) {
   const bool may_install = base::settings().debug.mprotectguards == 0;
   for (std::uintptr_t bottom = slab.base; bottom + stride <= slab.end(); bottom += stride) {
     const base::Range guard{bottom, kGuardBytes};
-    if ((may_install && base::install_guard(guard)) || base::protect_guard(guard)) continue;
+    if (may_install && base::install_guard(guard)) continue;
+    quarantine_length = kLongestQuarantine / 16;
+    if (base::protect_guard(guard)) continue;
     base::fatal(
         "cannot guard another goroutine stack: each takes two mappings, and the process has reached the limit. Raise "
         "the sysctl vm.max_map_count, or use Linux 6.13 or later");

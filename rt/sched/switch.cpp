@@ -1,5 +1,6 @@
 #include "rt/sched/switch.hpp"
 
+#include <array>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/unwinding.hpp>
 
@@ -110,8 +111,11 @@ void* open_context(Machine& machine, Goroutine& goroutine) {
 }
 
 void goroutine_main(base::Transfer transfer) {
+  // Whoever opened this stack may keep the first context's address, which must not lead into the user's frames.
+  std::array<std::byte, base::kNewContextBytes> spacer;
   complete_switch(transfer);
   for (;;) {
+    asm volatile("" : "=m"(spacer));
     Goroutine& self = *current_goroutine();
     *self.machine->error_number = 0;
     *self.machine->exceptions = {};

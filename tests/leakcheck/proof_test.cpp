@@ -174,6 +174,23 @@ TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
   }
 }
 
+TEST_CASE("a live goroutine that handed its thread to a new one hides no leak") {
+  AT_SEVERAL_PROCS();
+  const Chan<int> quit;
+  constexpr std::size_t kPairs = 50;
+  const LeakReport report = check_once_blocked(2 * kPairs, [&] {
+    for (std::size_t i = 0; i < kPairs; ++i) {
+      go([quit] {
+        go([channel = Chan<int>()] { channel.send(1); });
+        quit.recv();
+      });
+    }
+  });
+  INFO(report);
+  CHECK(report.leaked == kPairs);
+  quit.close();
+}
+
 TEST_CASE("holding only the receiving end, or only the context, wakes no receiver") {
   AT_SEVERAL_PROCS();
   Receiver<int> end;

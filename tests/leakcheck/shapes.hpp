@@ -22,8 +22,10 @@ LeakReport check_once_blocked(std::size_t blocked, F&& body) {
   const LeakCheck check;
   run(body);
   for (;;) {
-    LeakReport report = check.report({.patience = std::chrono::milliseconds(1)});
-    if (report.leaked + report.suspects == blocked && count_with(report, LeakCause::kRunning) == 0) return report;
+    const LeakReport report = check.report({.patience = std::chrono::milliseconds(1)});
+    // The last may have blocked too late for that cycle's census.
+    if (report.leaked + report.suspects == blocked && count_with(report, LeakCause::kRunning) == 0)
+      return check.report({.patience = std::chrono::milliseconds(1)});
   }
 }
 
