@@ -1,5 +1,7 @@
 #include "gc/heap/arena.hpp"
 
+#include <malloc.h>
+
 #include <bit>
 
 #include "base/fatal.hpp"
@@ -14,6 +16,12 @@ constexpr std::size_t kSmallestPart = 16 * base::kMiB;
 
 // Left under `ulimit -v` for stacks, threads, malloc and the runtime's records: a quarter of it, up to this.
 constexpr std::size_t kMostSpare = 256 * base::kMiB;
+
+// glibc sets aside 64 MiB for each thread that calls malloc, so the runtime's own would use up a small limit.
+void ration_malloc_arenas(std::size_t limit) {
+  constexpr std::size_t kPerArena = 1024 * base::kMiB;
+  if (limit < 16 * kPerArena) mallopt(M_ARENA_MAX, static_cast<int>(1 + limit / kPerArena));
+}
 
 Range choose_vacant(std::size_t part) {
   const std::uintptr_t end = base::vacant_addresses_end(5 * part) / (2 * part) * (2 * part);
@@ -49,6 +57,7 @@ bool leaves_spare(std::size_t bytes) {
 void reserve_arena() {
   if (arena.pages != nullptr) return;
   const std::size_t limit = base::address_space_limit();
+  ration_malloc_arenas(limit);
   const bool is_reserved = limit >= 4 * kLargestPart;
   for (std::size_t part = std::bit_ceil(std::min(kLargestPart, limit)); part >= kSmallestPart; part /= 2) {
     if (try_place(part, is_reserved)) return;
