@@ -28,16 +28,6 @@ struct Owner {
   Chan<int> quit;
 };
 
-// `start` leaves `blocked` goroutines that `wake` can still free. None may be called leaked, and all must then finish.
-void require_wakeable(std::size_t blocked, FunctionRef<void()> start, FunctionRef<void()> wake) {
-  const std::size_t before = num_goroutine();
-  const LeakReport report = check_once_blocked(blocked, start);
-  INFO(report);
-  CHECK(report.leaked == 0);
-  wake();
-  while (num_goroutine() > before) sleep(100us);
-}
-
 // Waits on a channel in its own frame, after giving `publish` a pointer to that.
 void wait_on_own_channel(const std::function<void(const Chan<int>*)>& publish) {
   go([publish] {
@@ -444,28 +434,6 @@ TEST_CASE("goroutines that wake and wait again during cycles are never called le
   CHECK(check.report(kPatient).empty());
 }
 
-TEST_CASE("a leak that is woken after all runs on, and is retracted") {
-  AT_SEVERAL_PROCS();
-  std::atomic<std::uintptr_t> encoded = 0;
-  const Chan<int> result;
-  const LeakReport report = require_leaks(1, [&] {
-    go([&] {
-      const auto kept = make<int>(42);
-      const Chan<int> channel;
-      encoded = ~reinterpret_cast<std::uintptr_t>(&channel);
-      channel.recv();
-      result.send(*kept);
-    });
-  });
-  const LeakReport before = find_leaks();
-  collect();
-  std::thread([&] { reinterpret_cast<const Chan<int>*>(~encoded)->send(1); }).join();
-  CHECK(result.recv() == 42);
-  const LeakReport after = find_leaks();
-  CHECK(after.retracted == report.retracted + 1);
-  CHECK(after.leaked == before.leaked - 1);
-}
-
 TEST_CASE("what many leaks hold stays valid") {
   AT_SEVERAL_PROCS();
   constexpr int kLeaks = 1000;
@@ -489,24 +457,6 @@ TEST_CASE("what many leaks hold stays valid") {
     }
   }).join();
   for (int i = 0; i < kLeaks; ++i) REQUIRE(encoded[i] == static_cast<std::uintptr_t>(i));
-}
-
-TEST_CASE("a chain of goroutines, each reachable only through the last, takes no search of memory") {
-  AT_SEVERAL_PROCS();
-  constexpr std::size_t kLinks = 2000;
-  const Chan<int> head;
-  find_leaks();
-  const std::uint64_t before = leak_stats().confirmations;
-  const auto start = [&] {
-    Chan<int> link = head;
-    for (std::size_t i = 0; i < kLinks; ++i) {
-      const Chan<int> out(1);
-      go([in = link, out] { out.send(*in.recv()); });
-      link = out;
-    }
-  };
-  require_wakeable(kLinks, start, [&] { head.send(1); });
-  CHECK(leak_stats().confirmations == before);
 }
 
 }  // namespace weft::test

@@ -45,4 +45,14 @@ inline void five_senders() {
 }
 inline constexpr int kSendLine = __LINE__ - 3;
 
+// `start` leaves `blocked` goroutines that `wake` can still free. None may be called leaked, and all must then finish.
+inline void require_wakeable(std::size_t blocked, FunctionRef<void()> start, FunctionRef<void()> wake) {
+  const std::size_t before = num_goroutine();
+  const LeakReport report = check_once_blocked(blocked, start);
+  INFO(report);
+  CHECK(report.leaked == 0);
+  wake();
+  while (num_goroutine() > before) sleep(std::chrono::microseconds(100));
+}
+
 }  // namespace weft::test
