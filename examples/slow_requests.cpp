@@ -32,7 +32,7 @@ bool is_fixed = false;
 
 weft::Array<long> render_page(const weft::Ptr<Product>& catalogue, long first) {
   // The problem: room for the largest page there could be. The fix: room for this one.
-  const weft::Array<long> page = weft::make_array<long>(is_fixed ? kRows : kLargestPage / sizeof(long));
+  weft::Array<long> page = weft::make_array<long>(is_fixed ? kRows : kLargestPage / sizeof(long));
   for (std::size_t row = 0; row < kRows; ++row) {
     const long price = (first + static_cast<long>(row)) % kProducts;
     const Product* product = catalogue.get();

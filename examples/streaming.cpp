@@ -26,7 +26,7 @@ void write_lines(const Conn& conn, const weft::Receiver<int>& events) {
 
 // The bug: once the writer has returned, nobody receives, so send() never returns and `closer` is never destroyed.
 void stream_and_leak(const Conn& conn) {
-  const Closer closer{conn};
+  [[maybe_unused]] const Closer closer{conn};
   const weft::Chan<int> events;
   weft::go([conn, events] { write_lines(conn, events); });
   for (int event = 0;; ++event) events.send(event);

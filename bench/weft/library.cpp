@@ -10,10 +10,7 @@ namespace {
 
 // A request's usual shape: a deadline, a worker, a select, a cancel.
 void request(Int id) {
-  // Clang 14's analyser would take a structured binding for uninitialised.
-  const auto timed = weft::with_timeout(weft::Context(), std::chrono::minutes(1));
-  const weft::Context& context = timed.first;
-  const weft::Cancel& cancel = timed.second;
+  const auto [context, cancel] = weft::with_timeout(weft::Context(), std::chrono::minutes(1));
   const weft::Chan<Int> answer(1);
   weft::go([answer, id] { answer.send(id); });
   weft::select(weft::on_recv(answer, [&](std::optional<Int> value) { check(value == id, "the answer is ours"); }),

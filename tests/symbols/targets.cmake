@@ -16,3 +16,4 @@ add_symbols_fixture(minimal -O2 -g1)
 add_symbols_fixture(no_debug -O0 -g0)
 add_symbols_fixture(stripped -O0 -g0)
 target_link_options(symbols_stripped PRIVATE -s)
+set_target_properties(symbols_O0 PROPERTIES EXPORT_COMPILE_COMMANDS ON) # The linter reads it once.

@@ -44,6 +44,7 @@ class Slot {
   [[gnu::always_inline]] void set(std::uintptr_t word) noexcept { word_ == 0 ? fill(word) : replace(word); }
 
   [[gnu::always_inline]] void clear() noexcept {
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): Clang 14 cannot see into structured bindings
     if (word_ != 0) replace(0);
   }
 

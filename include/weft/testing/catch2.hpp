@@ -73,7 +73,7 @@ class CatchLeakListener : public WEFT_CATCH_LISTENER_BASE {
 
  private:
   // FAIL_CHECK, at the test's line.
-  static void fail_with(std::string failure, const Catch::SourceLineInfo& line) {
+  static void fail_with(std::string&& failure, const Catch::SourceLineInfo& line) {
     if (failure.empty()) return;
     Catch::AssertionHandler handler("leak check", line, {}, Catch::ResultDisposition::ContinueOnFailure);
     handler.handleMessage(Catch::ResultWas::ExplicitFailure, std::move(failure));  // NOLINT(*-move-const-arg)
