@@ -133,7 +133,9 @@ void resume_marking() {
 
 // Adds the time that it took to `total` once it has happened, since `body` may start the report afresh.
 bool timed_pause(Cause cause, Nanos& total, FunctionRef<void()> body) {
-  const bool can_wait = cause == Cause::kHeap && state.heap_bytes < pacing::plan.goal + pacing::plan.goal / 16;
+  const bool can_wait =
+      cause == Cause::kHeap &&
+      state.heap_bytes < (epoch.marking ? +pacing::plan.most_resident : pacing::plan.goal + pacing::plan.goal / 16);
   const Pause paused = pause(body, can_wait ? Manner::kPolite : Manner::kFirm);
   if (paused.time != 0) record_pause(paused, host().procs());
   if (paused) total += paused.time;

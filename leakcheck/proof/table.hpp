@@ -35,7 +35,7 @@ class Table {
     if (count * sizeof(T) <= memory_.size) return true;
     const std::size_t bytes = base::round_up(count * sizeof(T), 64 * base::kKiB);
     const base::Range larger = base::reserve(bytes);
-    if (larger.size == 0 || !base::commit(larger, base::PageUse::kDense)) {
+    if (larger.size == 0 || !base::commit(larger, base::PageUse::kSparse)) {
       base::unreserve(larger);
       return false;
     }

@@ -26,7 +26,7 @@ void each_root_range(const Goroutine& goroutine, const void* context, FunctionRe
 [[gnu::always_inline]] inline void prefetch_stack(const Goroutine& goroutine) {
   const auto* context = static_cast<const std::byte*>(goroutine.context.load(std::memory_order_relaxed));
   if (context == nullptr || context == kHeld) return;
-  for (std::size_t line = 0; line < 6; ++line) __builtin_prefetch(context + line * base::kCacheLine);
+  for (std::size_t line = 0; line < 10; ++line) __builtin_prefetch(context + line * base::kCacheLine);
 }
 
 // Each returns once the goroutine has been scanned in this cycle, by whomever. The first passes over the withheld.

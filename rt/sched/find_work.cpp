@@ -48,7 +48,6 @@ void end_slice(Processor& processor) {
 
 // Whoever is first among the timers runs next, so that it is on time however long the queue is.
 void run_timers(Processor& processor, Nanos now) {
-  if (processor.timers.earliest() > now) return;
   Goroutine* displaced = processor.queue.replace_next(nullptr);
   processor.timers.run(now);
   if (displaced != nullptr) ready_next_or_in_turn(*displaced);
@@ -139,8 +138,7 @@ Goroutine& find_work(Machine& machine) {
     const Nanos now = base::now();
     plan_next_visit(processor, now);
     keep_sampling_latency(processor, now);
-    run_timers(processor, now);
-    limit_chain(processor, now);
+    processor.timers.earliest() <= now ? run_timers(processor, now) : limit_chain(processor, now);
     if (should_poll() && poller::claim_turn(now, kBusyPollPeriod)) poll_network(processor);
     // One shift between goroutines, whatever happens, so that they make progress too.
     if (!has_marked && gc::epoch.marking && gc::worker_due(processor, now, kShortestShift)) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <new>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 namespace weft::detail {
@@ -24,9 +25,14 @@ class OptionalIterator {
   [[gnu::always_inline]] Self& operator++() {
     auto& self = static_cast<Self&>(*this);
     value_.reset();  // The last value must not stay alive while this waits for the next.
-    Refill refill{&value_};
-    ::new (&value_) std::optional<T>(self.fetch());  // In place, since one more move could throw and lose it.
-    refill.place = nullptr;
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      // Copying a whole optional would read its flag back in a wider load, which stalls the processor.
+      if (std::optional<T> next = self.fetch()) value_.emplace(std::move(*next));
+    } else {
+      Refill refill{&value_};
+      ::new (&value_) std::optional<T>(self.fetch());  // In place, since one more move could throw and lose it.
+      refill.place = nullptr;
+    }
     return self;
   }
   void operator++(int) { ++*this; }
