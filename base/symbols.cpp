@@ -49,6 +49,7 @@ class SymbolCache {
     std::async(std::launch::async, [this, pcs] {
       sigset_t all;
       sigfillset(&all);
+      sigdelset(&all, SIGURG);
       pthread_sigmask(SIG_BLOCK, &all, nullptr);  // The host's signals belong on the host's threads.
       read(pcs);
     }).get();

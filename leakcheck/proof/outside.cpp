@@ -101,7 +101,12 @@ bool is_service_thread(pid_t thread) {
 [[gnu::noinline]] bool search(const Outside& outside, FunctionRef<void()> when_still, base::RangeVisitor visit) {
   Skips skips(outside);
   const base::Freeze freeze([&](pid_t thread) { return skips.is_idle_machine(thread); });
-  if (!freeze.complete()) return false;
+  // Of a thread that sleeps with the signal blocked, /proc shows only some registers, and any other could hold a
+  // pointer.
+  const auto is_partly_seen = [](const base::FrozenThread& thread) {
+    return thread.state == base::FrozenThread::State::kAsleep;
+  };
+  if (!freeze.complete() || std::ranges::any_of(freeze.threads(), is_partly_seen)) return false;
   when_still();
   skips.add_dead_stack(base::thread_id(), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
   for (const base::FrozenThread& thread : freeze.threads()) {

@@ -44,7 +44,8 @@ std::string explain(const Group& group) {
     case LeakCause::kHiddenPointer: return "Only a raw pointer, which may be stale, leads to the means to wake it.";
     case LeakCause::kDestructor: return "Only the destructor of a dead object, which has yet to run, could wake it.";
     case LeakCause::kUnconfirmed:
-      return "No managed pointer leads to the means to wake it, but memory could not be searched for raw ones.";
+      return "No managed pointer leads to the means to wake it, but memory could not be searched for raw ones: a "
+             "thread blocks SIGURG, or /proc is missing.";
     case LeakCause::kIO: return "It is waiting for a descriptor, whose other end may have gone.";
     case LeakCause::kTimer: return "It is waiting for a timer, perhaps in a loop that nothing stops.";
     case LeakCause::kRunning: return "It has not finished, though it is not blocked.";

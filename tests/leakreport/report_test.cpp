@@ -257,7 +257,7 @@ TEST_CASE("a main goroutine in an empty select is no leak") {
 }
 
 TEST_CASE("nothing is proven while a thread will not stop") {
-  const ProcessResult result = scenario({"deaf-thread"});
+  const ProcessResult result = scenario({"deaf-thread", GENERATE(as<std::string>(), "running", "asleep")});
   INFO(result);
   CHECK(result.ok());
   CHECK_THAT(result.out,

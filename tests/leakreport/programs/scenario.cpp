@@ -33,14 +33,15 @@ void parked_main() {
   });
 }
 
-// A thread that takes no signal and never sleeps could be holding anything.
-void deaf_thread() {
+// A thread that takes no signal could be holding anything in its registers.
+void deaf_thread(bool sleeps) {
   std::atomic<int> stage = 0;
   std::thread thread([&] {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     for (stage = 1; stage == 1;) {
+      if (sleeps) stage.wait(1);
     }
   });
   while (stage == 0) std::this_thread::yield();
@@ -49,6 +50,7 @@ void deaf_thread() {
   while ((report = weft::find_leaks()).empty()) weft::sleep(1ms);
   std::cout << report;
   stage = 2;
+  stage.notify_one();
   thread.join();
   await_leaks(1);
 }
@@ -66,7 +68,7 @@ int main(int argc, char** argv) {
   } else if (name == "parked-main") {
     parked_main();
   } else if (name == "deaf-thread") {
-    deaf_thread();
+    deaf_thread(std::string_view(argv[2]) == "asleep");
   } else if (name == "exit") {
     std::printf("buffered");
     leak(std::stoi(argv[2]));
