@@ -25,7 +25,9 @@ struct Queue {
 constinit base::Immortal<Queue> queue;
 
 std::uintptr_t& trailer_of(const Object& object) {
-  return *reinterpret_cast<std::uintptr_t*>(object.address + object.size - sizeof(void*));
+  std::size_t offset = object.size - sizeof(void*);
+  asm("" : "+r"(offset));  // Or a blocked runner may hold the object's end, which is the next object, in a register.
+  return *reinterpret_cast<std::uintptr_t*>(object.address + offset);
 }
 
 const detail::Finalizer* finalizer_of(const Object& object) {

@@ -143,10 +143,11 @@ TEST_CASE("running out of addresses throws std::bad_alloc, and the program goes 
   const std::string script = fmt::format("ulimit -v {} && exec \"$0\" exhaust", mib * 1024);
   const Figures figures(
       run_command("sh", {.args = {"-c", script, program_path("scenario")}, .env = only({"GOMAXPROCS=1"})}));
-  // The heap leaves a quarter spare, and each of the half dozen threads takes 40 MiB. Each kind of object gets the
-  // rest.
-  CHECK(figures["arrays_mib"] > mib * 0.75 - 320);
-  CHECK(figures["links_mib"] > mib * 0.75 - 320);
+  // The heap leaves a quarter spare, each thread takes 40 MiB, and the program, its stacks and its records take 120.
+  // Each kind of object gets the rest.
+  const double rest = mib * 0.75 - 40 * figures["threads"] - 120;
+  CHECK(figures["arrays_mib"] > rest);
+  CHECK(figures["links_mib"] > rest);
   CHECK(figures["went_on"] == 1);
   CHECK(figures["went_on_again"] == 1);
 }

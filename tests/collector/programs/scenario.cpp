@@ -198,6 +198,7 @@ void exhaust(std::size_t /*unused*/) {
   Ptr<Link> list;
   fill_up("links_mib", [&] { list = weft::make<Link>(list); });
   list = nullptr;
+  print("threads", weft::metric("/sched/threads/total:threads") + 1);
   print("went_on_again", static_cast<double>(weft::make_array<char>(32 * kMiB).size() == 32 * kMiB));
 }
 
