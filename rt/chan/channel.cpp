@@ -25,11 +25,25 @@ constexpr detail::Finalizer kChannelFinalizer{
     },
     true};
 
+// Trying again at once would drag a busy channel from core to core for every value. So a thread that collides twice in
+// quick succession lets the others do a batch. Never inlined, so that the thread-local is looked up afresh.
+[[gnu::noinline]] void stand_back_if_hot() {
+  constexpr base::Nanos kQuick = 10 * base::kMicrosecond;
+  constexpr base::Nanos kBatch = 20 * base::kMicrosecond;
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local base::Nanos last_collision = 0;
+  base::Nanos now = base::now();
+  if (now - last_collision < kQuick) {
+    for (const base::Nanos until = now + kBatch; now < until && !gc::pause_wanted(); now = base::now())
+      base::relax_cpu();
+  }
+  last_collision = now;
+}
+
 }  // namespace
 
 void ChannelLock::contend() {
-  // Trying again at once would drag the channel from core to core for every value. This lets the holder do a batch.
-  base::Backoff backoff(5);
+  stand_back_if_hot();
+  base::Backoff backoff(3);
   do {
     if (backoff.spin()) continue;
     // The holder may be waiting for this P, or its thread for this CPU.
