@@ -3,8 +3,11 @@
 #include <cstring>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <weft/base/panic.hpp>
 #include <weft/rt/time.hpp>
+
+#include "rt/process/exit.hpp"
 
 namespace weft::rt {
 namespace {
@@ -44,10 +47,13 @@ constexpr detail::Finalizer kChannelFinalizer{
 void ChannelLock::contend() {
   stand_back_if_hot();
   base::Backoff backoff(3);
+  std::optional<Reprieve> reprieve;
   do {
     if (backoff.spin()) continue;
     // The holder may be waiting for this P, or its thread for this CPU.
     if (current_goroutine() != nullptr) yield();
+    // Or it may have been stopped for exit, and this is a static destructor.
+    if (has_halted_for_exit()) reprieve.emplace();
     backoff.wait();
   } while (lock_.is_locked() || !lock_.try_lock());
 }

@@ -35,6 +35,12 @@ TEST_CASE("an idle process uses under 1% of a core") {
   CHECK(result.ok());
 }
 
+TEST_CASE("a static destructor can use a channel that a stopped goroutine has locked") {
+  const ProcessResult result = run_trap("channel locked", 2);
+  CAPTURE(result);
+  CHECK(result.ok());
+}
+
 // This folder is built three times, which makes over 1,000 exits.
 TEST_CASE("busy goroutines stop before static destructors run") {
   const std::string name = GENERATE("return", "exit in main", "exit in a thread", "exit in a goroutine");

@@ -254,6 +254,8 @@ void start_busy_goroutines() {
     });
   };
   go([] { late.channel.recv(); });
+  // Stopped with the channel locked, it would have to run again for ~Late to close that.
+  while (metric("/sched/goroutines/waiting:goroutines") == 0) usleep(10);
   static constexpr std::array<void (*)(), 8> kSteps{[] {},
                                                     use_libc,
                                                     [] { std::printf("%.0s", "nothing"); },
@@ -265,6 +267,28 @@ void start_busy_goroutines() {
   for (std::size_t i = 0; i < kSteps.size(); ++i) keep(kSteps[(i + getpid()) % kSteps.size()]);
   while (late.uses == 0) usleep(10);
   usleep(getpid() % 25 == 0 ? 25'000 : 200);  // Sometimes long enough for time slices to end.
+}
+
+// A goroutine is stopped in a value's move, and so with the channel locked.
+void exit_with_channel_locked() {
+  static std::atomic<int> stage = 0;
+  struct Slow {
+    Slow() = default;
+    Slow(Slow&& /*other*/) noexcept {
+      for (stage = 1; stage == 1;) {
+      }
+    }
+  };
+  struct Closer {
+    ~Closer() {
+      stage = 2;
+      channel.close();
+    }
+    Chan<Slow> channel{1};
+  };
+  static const Closer closer;
+  go([] { closer.channel.send(Slow()); });
+  while (stage == 0) usleep(10);
 }
 
 void exit_busy(void (*leave)()) {
@@ -288,6 +312,7 @@ int main(int argc, char** argv) {
                        {"plain threads", plain_threads},
                        {"rounding", rounding_mode},
                        {"idle", idle},
+                       {"channel locked", exit_with_channel_locked},
                        {"return", start_busy_goroutines},
                        {"exit in main", [] { exit_busy(kLeave); }},
                        {"exit in a thread", [] { exit_busy([] { std::thread(kLeave).join(); }); }},
