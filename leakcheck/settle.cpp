@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <exception>
 #include <new>
+#include <unordered_set>
+#include <utility>
 #include <weft/rt/scheduler.hpp>
 #include <weft/rt/time.hpp>
 
@@ -83,50 +85,66 @@ Body start_body(FunctionRef<void()> body, const Ptr<BodyState>& state, const voi
   return started;
 }
 
-// Whether it has been blocked for `suspect_after`, with no deadline to come. If so, `then` decides, while it is held.
-bool if_stalled(rt::Goroutine& goroutine, const Query& query, FunctionRef<bool()> then) {
+// Whether it has been blocked since `cutoff`, with no deadline to come. If so, `then` decides, while it is held.
+bool if_stalled(rt::Goroutine& goroutine, Nanos cutoff, FunctionRef<bool()> then) {
   const rt::Inspection inspection;
   bool result = false;
   inspect_waiting(goroutine, [&](const void* /*context*/) {
-    result = can_leak(goroutine.reason) && !goroutine.wait->has_deadline() &&
-             base::now() - goroutine.waiting_since >= query.options.suspect_after.count() && then();
+    result =
+        can_leak(goroutine.reason) && !goroutine.wait->has_deadline() && goroutine.waiting_since <= cutoff && then();
   });
   return result;
 }
 
-bool are_all_stalled(const Query& query) {
+bool is_stalled(rt::Goroutine& goroutine, Nanos cutoff) {
+  return if_stalled(goroutine, cutoff, [] { return true; });
+}
+
+bool are_all_stalled(const Query& query, Nanos cutoff, const std::unordered_set<std::uint64_t>& ignored) {
   const auto is_covered = [&](const rt::Goroutine& goroutine) {
     const gc::MutatorScope scope;
-    return goroutine.status != rt::Status::kDead && !goroutine.is_system && query.covers(goroutine);
+    return goroutine.status != rt::Status::kDead && !goroutine.is_system && query.covers(goroutine) &&
+           !ignored.contains(goroutine.id);
   };
   const std::span all = rt::all_goroutines();
-  return std::all_of(all.begin(), all.end(), [&](rt::Goroutine& goroutine) {
-    return !is_covered(goroutine) || if_stalled(goroutine, query, [] { return true; });
-  });
+  return std::all_of(all.begin(), all.end(),
+                     [&](rt::Goroutine& goroutine) { return !is_covered(goroutine) || is_stalled(goroutine, cutoff); });
 }
 
-// The body borrows its caller's frames, so if the check is to return first, nothing may ever wake it.
-bool try_abandon(const Body& body, const Query& query) {
-  rt::Goroutine& goroutine = *body.goroutine;
-  return if_stalled(goroutine, query, [&] {
-    return goroutine.id == body.id && query.covers(goroutine) && goroutine.reason != rt::WaitReason::kCoroutine &&
-           rt::try_evict(*goroutine.wait);
-  });
+// The body borrows its caller's frames, so if the check is to return first, nothing may ever wake it. One that waits
+// for a pull iterator is on no queue, so there it is the iterator that must never wake.
+bool try_abandon(rt::Goroutine& body, const Query& query, Nanos cutoff) {
+  bool is_evicted = false;
+  for (rt::Goroutine* next = &body; next != nullptr;) {
+    rt::Goroutine& goroutine = *std::exchange(next, nullptr);
+    is_evicted = if_stalled(goroutine, cutoff, [&] {
+      if (!query.covers(goroutine) || (&goroutine == &body && goroutine.id != query.body)) return false;
+      if (goroutine.reason != rt::WaitReason::kCoroutine) return rt::try_evict(*goroutine.wait);
+      if (!goroutine.wait->is_claimed()) next = static_cast<rt::Goroutine*>(goroutine.wait->waiters()[0].value);
+      return false;
+    });
+  }
+  return is_evicted;
 }
 
-// Reports once the body has finished, is proven never to, or has stalled with all its descendants.
-LeakReport follow_body(BodyState& state, const Body& body, const Query& query) {
-  const LeakOptions ignoring_nothing;
+// Reports once the body has finished, is proven never to, or has stalled with all its descendants that are not ignored.
+// One that still runs may be doing the work that the body waits for, and using its variables.
+LeakReport follow_body(BodyState& state, rt::Goroutine& body, const Query& query) {
   const auto is_body = [&](const LeakFinding& finding) {
-    return std::binary_search(finding.goroutines.begin(), finding.goroutines.end(), body.id);
+    return std::binary_search(finding.goroutines.begin(), finding.goroutines.end(), query.body);
   };
+  Query for_proofs = query;
+  for_proofs.suspects = Query::Suspects::kNone;
   for (Doubling looks(20 * kMillisecond, 5 * base::kSecond); !state.finished.wait(looks.next_time());) {
-    const LeakReport proofs =
-        examine({ignoring_nothing, Query::Suspects::kNone, query.scope, query.caller_stack}).report;
+    const LeakReport proofs = examine(for_proofs).report;
     if (std::any_of(proofs.findings.begin(), proofs.findings.end(), is_body)) break;
-    if (!are_all_stalled(query)) continue;
+    const Nanos cutoff = base::now() - std::max<Nanos>(query.options.suspect_after.count(), 0);
+    if (!is_stalled(body, cutoff)) continue;
+    const auto ignored = query.options.ignore.empty() ? Answer().ignored : examine(query).ignored;
+    if (!are_all_stalled(query, cutoff, ignored)) continue;
     // One look can pass a goroutine just before another wakes it and exits. The second then sees that it has moved.
-    if (LeakReport report = settle(query); are_all_stalled(query) && try_abandon(body, query)) return report;
+    LeakReport report = settle(query);
+    if (are_all_stalled(query, cutoff, ignored) && try_abandon(body, query, cutoff)) return report;
   }
   if (state.failure) std::rethrow_exception(state.failure);
   return settle(query);
@@ -154,7 +172,7 @@ LeakReport settle(const Query& query) {
     if (now < std::min(deadline, std::max(next_cycle, survivors.busy != 0 ? next_cycle_if_busy : 0))) continue;
     Answer answer = examine(query);
     const LeakReport& report = answer.report;
-    if (now >= deadline || (report.suspects == 0 && has_at_most(query, report.leaked + answer.ignored))) {
+    if (now >= deadline || (report.suspects == 0 && has_at_most(query, report.leaked + answer.ignored.size()))) {
       return std::move(answer.report);
     }
     next_cycle = cycles.next_time();
@@ -183,8 +201,12 @@ using leakcheck::Query;
   }
   LeakReport report;
   leakcheck::run_detector([&](base::Range stack) {
-    const Query query{options, Query::Suspects::kSurvivors, heritage->leak_scope.get(), stack};
-    report = leakcheck::follow_body(*state, started, query);
+    const Query query{.options = options,
+                      .suspects = Query::Suspects::kSurvivors,
+                      .scope = heritage->leak_scope.get(),
+                      .caller_stack = stack,
+                      .body = started.id};
+    report = leakcheck::follow_body(*state, *started.goroutine, query);
   });
   return report;
 }

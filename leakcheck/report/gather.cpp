@@ -217,10 +217,11 @@ void preload_symbols(const std::vector<Group>& groups) {
   base::preload_symbols(std::vector(pcs.begin(), pcs.end()));
 }
 
-bool is_ignored(const Site& site, const std::vector<std::string>& names) {
-  if (names.empty()) return false;
-  std::vector<Frame> frames = base::stack_frames(site.pcs);
-  frames.push_back(base::user_frame({&site.started_at, 1}));
+bool is_ignored(const Group& group, const Query& query) {
+  const std::vector<std::string>& names = query.options.ignore;
+  if (names.empty() || std::count(group.goroutines.begin(), group.goroutines.end(), query.body) != 0) return false;
+  std::vector<Frame> frames = base::stack_frames(group.site.pcs);
+  frames.push_back(base::user_frame({&group.site.started_at, 1}));
   return std::any_of(frames.begin(), frames.end(), [&](const Frame& frame) {
     return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
       return !name.empty() && frame.function.find(name) != std::string::npos;
@@ -254,8 +255,8 @@ Answer examine(const Query& query) {
     preload_symbols(groups);
     measure_growth(groups, query);
     std::erase_if(groups, [&](const Group& group) {
-      const bool goes = is_ignored(group.site, query.options.ignore);
-      answer.ignored += goes ? group.goroutines.size() : 0;
+      const bool goes = is_ignored(group, query);
+      if (goes) answer.ignored.insert(group.goroutines.begin(), group.goroutines.end());
       return goes;
     });
     name_keepers(groups, graph);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_set>
 #include <weft/leakcheck/leaks.hpp>
 
 #include "base/pages.hpp"
@@ -23,6 +24,7 @@ struct Query {
   const rt::LeakScope* scope = nullptr;  // null for the whole process
   base::Range caller_stack{};
   std::uint64_t caller = 0;  // a goroutine to leave out
+  std::uint64_t body = 0;    // one that is never ignored, or a test that had not finished could pass
   // For reclaiming: the cycle is a thorough one, and this is called with its results while they are current.
   std::optional<FunctionRef<void(const Graph&, LeakReport&)>> act{};
 
@@ -32,7 +34,7 @@ struct Query {
 
 struct Answer {
   LeakReport report;
-  std::size_t ignored = 0;  // goroutines
+  std::unordered_set<std::uint64_t> ignored;  // goroutines
 };
 
 // Runs a leak cycle. Only from a detector.

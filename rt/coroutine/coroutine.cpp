@@ -15,7 +15,7 @@ namespace {
 using rt::Goroutine;
 using rt::Wait;
 
-// The waiter's value is the goroutine on the other side, for synctest.
+// The waiter's value is the goroutine on the other side, for synctest and check_leaks().
 class Suspension : rt::Waiter, public Wait {
  public:
   Suspension(Coroutine& coroutine, Goroutine* other)

@@ -165,6 +165,29 @@ TEST_CASE("check_leaks gives up on a body that stays a suspect, which then never
   CHECK_FALSE(has_gone_on);
 }
 
+TEST_CASE("check_leaks gives up on a body whose pull iterator has stalled") {
+  const Chan<int> late;
+  const auto inner = [&](const Yield<int>& yield) { yield(late.recv().value_or(0)); };
+  const auto outer = [&](const Yield<int>& yield) { yield(pull<int>(inner).next().value_or(0)); };
+  const LeakReport report = check_leaks([&] { pull<int>(outer).next(); }, {.suspect_after = 20ms, .patience = 1ms});
+  CHECK(report.suspects == 3);
+  CHECK_FALSE(late.try_send(1));
+}
+
+TEST_CASE("an ignored goroutine does not keep check_leaks waiting for a stalled body") {
+  const Chan<int> stop;
+  const auto body = [&] {
+    go([stop] { background_loop(stop); });
+    stop.recv();
+  };
+  CHECK(check_leaks(body, {.suspect_after = 20ms, .patience = 1ms, .ignore = {"background_loop"}}).suspects == 1);
+  stop.close();
+}
+
+TEST_CASE("a body that never finishes is reported even if it matches what is to be ignored") {
+  CHECK(check_leaks([] { leak_alone(0); }, {.patience = 10s, .ignore = {"leak_alone"}}).leaked == 1);
+}
+
 TEST_CASE("users' text stays text in every format") {
   const std::string value = "a\"b\\\n\x1b[2J&lt;\xff";
   const LeakReport report = require_leaks(4, [&] { with_labels({{"user", value}}, five_senders); });
