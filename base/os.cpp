@@ -47,11 +47,8 @@ bool thread_exists(pid_t thread) noexcept {
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanos deadline) noexcept {
   const KeepErrno keep;
   const timespec until = to_timespec(deadline);
-  // A goroutine that a signal has stopped may wait here until the process ends.
-  const int overlooking = tools::follows_stacks ? tools::set_overlooking(0) : 0;
   syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == kNever ? nullptr : &until, nullptr,
           FUTEX_BITSET_MATCH_ANY);
-  if (overlooking != 0) tools::set_overlooking(overlooking);
 }
 
 void futex_wake(std::atomic<std::uint32_t>* word, int threads) noexcept {

@@ -39,6 +39,9 @@ bool forward_to_host(siginfo_t* info, ucontext_t& context) {
 void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
   const KeepErrno keep_errno;
   ucontext_t& context = *static_cast<ucontext_t*>(frame);
+  // What follows tests registers that the interrupted code may never have set.
+  const std::span registers = machine::general_registers(context);
+  tools::allow({reinterpret_cast<std::uintptr_t>(registers.data()), registers.size_bytes()});
   if (observe_stub_probe(context)) return;
 
   Sighting sighting;
@@ -53,7 +56,6 @@ void handle_signal(int /*signal*/, siginfo_t* info, void* frame) {
   // A signal that the host would have ignored is treated as the runtime's, so it too cuts nothing short.
   escape_if_in_unmasked_call(context);
 
-  const tools::ReadsAnything in_any_register;
   PendingCall call(context, sighting);
   Interruption interruption(context, call);
   do {

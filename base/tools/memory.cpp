@@ -29,8 +29,7 @@ namespace weft::base::tools {
 
 namespace {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local int overlooking = 0;
-constinit std::atomic<int> all_overlooking{0};
+constinit std::atomic<int> open_scopes{0};  // of ReadsAnything, on all threads
 
 void check_addresses(Range range, const void* pc, bool is_write) {
   const std::uintptr_t bad = has_asan() ? first_poisoned(range.base, range.size) : 0;
@@ -40,22 +39,20 @@ void check_addresses(Range range, const void* pc, bool is_write) {
 
 }  // namespace
 
-int set_overlooking(int depth) noexcept {
-  const int before = overlooking;
-  while (overlooking != depth && has_valgrind()) change_overlooking(overlooking < depth ? 1 : -1);
-  return before;
-}
-
-void change_overlooking(int change) noexcept {
+void ReadsAnything::begin() noexcept {
   if (!has_valgrind()) return;
-  if (change > 0) ++all_overlooking;
-  overlooking += change;
-  ask_valgrind(Request::kChangeErrorDisablement, static_cast<std::uintptr_t>(change));
-  if (change < 0) --all_overlooking;
+  ++open_scopes;
+  ask_valgrind(Request::kChangeErrorDisablement, 1);
 }
 
-void await_overlookers() noexcept {
-  for (int naps = 0; naps < 500 && all_overlooking > overlooking; ++naps) sleep_for(kMillisecond);
+void ReadsAnything::end() noexcept {
+  if (!has_valgrind()) return;
+  ask_valgrind(Request::kChangeErrorDisablement, ~std::uintptr_t{0});
+  --open_scopes;
+}
+
+void ReadsAnything::await_all() noexcept {
+  for (int naps = 0; naps < 500 && open_scopes != 0; ++naps) sleep_for(kMillisecond);
 }
 
 void declare_heap(Range heap) {
@@ -110,11 +107,12 @@ void visit_unpoisoned(Range range, detail::FunctionRef<void(Range)> visit) {
   if (start < range.end()) visit({start, range.end() - start});
 }
 
-bool is_forbidden(std::uintptr_t word) {
-  if (has_asan()) return is_poisoned(word) != 0;
+bool is_forbidden(std::uintptr_t address) {
+  if (has_asan()) return is_poisoned(address) != 0;
   constexpr std::uintptr_t kNotAddressable = 3;
   std::uint8_t validity = 0;
-  return ask_valgrind(Request::kGetValidity, word, reinterpret_cast<std::uintptr_t>(&validity), 1) == kNotAddressable;
+  return ask_valgrind(Request::kGetValidity, address, reinterpret_cast<std::uintptr_t>(&validity), 1) ==
+         kNotAddressable;
 }
 
 bool is_shadow(Range mapping) {

@@ -19,7 +19,7 @@ void declare_roots(Range range);
 void allocate_for_good(detail::FunctionRef<void()> body);
 
 void forbid(Range range);
-// Its contents are as they were.
+// Its contents are as they were, and count as written.
 void allow(Range range);
 
 // A stack is about to get a new goroutine. Only `busiest`, which is its top, may have been forbidden.
@@ -29,8 +29,8 @@ void renew_stack(Range stack, Range busiest);
 void check_read(Range range, const void* pc);
 void check_write(Range range, const void* pc);
 
-// Whether the program may not read the word, as in a red zone or a freed block. What is left there is no pointer.
-bool is_forbidden(std::uintptr_t word);
+// Whether the program may not read there, as in a red zone or a freed block. What is left there is no pointer.
+bool is_forbidden(std::uintptr_t address);
 
 // Calls `visit` with a goroutine's frames, less what ASan has put between them or taken out of scope.
 void visit_unpoisoned(Range range, detail::FunctionRef<void(Range)> visit);
@@ -41,23 +41,25 @@ inline void visit_used_parts(Range range, detail::FunctionRef<void(Range)> visit
 // Whether a mapping can only be a tool's own, such as its shadow memory.
 bool is_shadow(Range mapping);
 
-// Sets how many ReadsAnything are in force on this thread, and returns how many were.
-int set_overlooking(int depth) noexcept;
-void change_overlooking(int change) noexcept;
-// At exit. Valgrind warns of a thread that ends inside one, so this gives the others a moment to leave theirs.
-void await_overlookers() noexcept;
-
-// For a conservative scan, which reads words that were never written. It must stay on one thread.
+// For a conservative scan, which reads words that were never written: Valgrind reports nothing of this thread
+// meanwhile. It must stay on one thread, and must not last, since Valgrind warns of a thread that ends inside one.
 class ReadsAnything {
  public:
   ReadsAnything() noexcept {
-    if (follows_stacks) change_overlooking(1);
+    if (follows_stacks) begin();
   }
   ~ReadsAnything() {
-    if (follows_stacks) change_overlooking(-1);
+    if (follows_stacks) end();
   }
   ReadsAnything(const ReadsAnything&) = delete;
   ReadsAnything& operator=(const ReadsAnything&) = delete;
+
+  // At exit, gives other threads a moment to leave theirs. One is often still in the call that woke this thread.
+  static void await_all() noexcept;
+
+ private:
+  static void begin() noexcept;
+  static void end() noexcept;
 };
 
 }  // namespace weft::base::tools

@@ -55,7 +55,7 @@ void halt() {
   if (has_out) funlockfile(stdout);
   base::race::acquire_all();
   show_goroutines_to_lsan();
-  base::tools::await_overlookers();
+  base::tools::ReadsAnything::await_all();
 }
 
 void prepare_to_exit() {

@@ -93,6 +93,22 @@ void stop_goroutines_anywhere() {
   lock.unlock();
   expect(write(ends[1], "x", 1) == 1);
   all.wait();
+
+  // The process ends while these two are stopped in the signal's handler, one of them in its call.
+  const Chan<Unit> started(2);
+  go([started, end = ends[0]] {
+    started.send({});
+    char byte = 0;
+    expect(read(end, &byte, 1) == 1);
+  });
+  go([started] {
+    static const std::atomic<bool> never{false};
+    started.send({});
+    spin_until(never);
+  });
+  run([&] {
+    for (int i = 0; i < 2; ++i) started.recv();
+  });
 }
 
 void exit_with_owners() {
