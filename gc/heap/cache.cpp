@@ -18,7 +18,7 @@ std::size_t Cache::refill(std::size_t span_class) {
   Span*& span = spans_[span_class];
   detail::Run& run = runs_[span_class];
   run = span != nullptr ? span->claim(kRunBytes) : detail::Run{};
-  if (run.next == run.end) {
+  while (run.next == run.end) {
     span = heap::exchange_span(span_class, span);
     if (span == nullptr) return 0;
     held_[span_class / 64] |= std::uint64_t{1} << (span_class % 64);

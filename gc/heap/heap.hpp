@@ -17,7 +17,8 @@ void init();
 
 // All of these need a MutatorScope, or a pause.
 
-// Files away `full`, if any, and returns a span of that class with a free slot. Null if memory has run out.
+// Files away `full`, if any, and returns another span of that class. That may prove full too, if a cache gave it back
+// just after filling its last hole. Null if memory has run out.
 Span* exchange_span(std::size_t span_class, Span* full);
 // Files away a swept span that may have free slots.
 void return_span(Span* span);

@@ -182,6 +182,22 @@ TEST_CASE_METHOD(WithLoneHost, "a list of ten million links survives, and then g
   CHECK(gc_stats().live_bytes == 0);
 }
 
+TEST_CASE_METHOD(WithLoneHost, "a span whose last hole was filled just before a pause does not force a cycle") {
+  constexpr std::size_t kBytes = 8 * base::kKiB;  // four to a span
+  collect_and_sweep();
+  std::array<Array<char>, 4> neighbours;
+  for (Array<char>& array : neighbours) array = make_array<char>(kBytes);
+  neighbours[0] = {};
+  collect_and_sweep();
+  neighbours[0] = make_array<char>(kBytes);
+  begin_cycle();
+  const std::uint32_t cycle = gc::epoch.cycle;
+  make_array<char>(kBytes);
+  CHECK(gc::epoch.cycle == cycle);
+  while (take_step()) {
+  }
+}
+
 TEST_CASE_METHOD(WithLoneHost, "a big array is marked in many small steps, to its last element") {
   collect_and_sweep();
   const Array<Ptr<std::size_t>> array = make_array<Ptr<std::size_t>>((1U << 20U) + 1);
