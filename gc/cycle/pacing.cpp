@@ -21,7 +21,7 @@ struct Controls {
   Nanos limiter_updated = base::now();
   Nanos limiter_counted = 0;  // of this cycle's CPU time
   std::size_t record_bytes = 0;
-  std::size_t wasted_bytes = 0;  // heap pages less the objects in them: holes, and spans' records
+  std::size_t wasted_bytes = 0;  // resident pages that hold no object and are not spare: holes, records, prefaults
 };
 
 constinit base::SpinLock lock;

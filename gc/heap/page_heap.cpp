@@ -76,7 +76,7 @@ void PageHeap::unmap_clean_top() {
   committed_pages_ = kept;
   for (std::size_t& hint : hints_) hint = std::min(hint, kept);
   frontier_ = std::min(frontier_, kept);
-  prefaulted_ = std::min(prefaulted_, kept);
+  prefaulted_pages_ = std::min<std::size_t>(prefaulted_pages_, kept - frontier_);
 }
 
 PageHeap::Pages PageHeap::allocate(std::size_t bytes) {
@@ -89,11 +89,11 @@ PageHeap::Pages PageHeap::allocate(std::size_t bytes) {
   dirty_pages_ += clean;
   spare_pages_ -= pages - clean;
   least_spare_pages_ = std::min<std::size_t>(least_spare_pages_, spare_pages_);
-  const bool is_prefaulted = first >= frontier_ && first + pages <= prefaulted_;
+  const bool is_prefaulted = first >= frontier_ && first + pages <= frontier_ + prefaulted_pages_;
   if (first + pages > frontier_) {
+    prefaulted_pages_ -= std::min<std::size_t>(prefaulted_pages_, first + pages - frontier_);
     frontier_ = first + pages;
-    prefaulted_ = std::max(prefaulted_, frontier_);
-    if (prefaulted_ < frontier_ + lead() / 2) wants_prefault_ = true;
+    if (prefaulted_pages_ < lead() / 2) wants_prefault_ = true;
   }
   lock.unlock();
   // One call costs less than a fault for each page. A large object may never be touched.
@@ -106,10 +106,10 @@ std::size_t PageHeap::lead() const { return frontier_ < 4 * kHugePages ? 0 : std
 
 Range PageHeap::take_pages_to_prefault() {
   const std::lock_guard lock(lock_);
-  const std::size_t first = prefaulted_;
-  wants_prefault_ = first < frontier_ + lead() && commit_through(first + kPrefaultPages);
+  const std::size_t first = frontier_ + prefaulted_pages_;
+  wants_prefault_ = prefaulted_pages_ < lead() && commit_through(first + kPrefaultPages);
   if (!wants_prefault_) return {};
-  prefaulted_ += kPrefaultPages;
+  prefaulted_pages_ += kPrefaultPages;
   return range_of(first, kPrefaultPages);
 }
 
@@ -150,8 +150,9 @@ std::size_t PageHeap::release(std::size_t most) {
   if (!released) return 0;
   const std::size_t cleaned = assign(dirty_, first, pages, false);
   if (end >= frontier_) {
-    base::release(range_of(end, prefaulted_ - std::min(end, prefaulted_)));
-    frontier_ = prefaulted_ = first;
+    base::release(range_of(end, std::max(end, frontier_ + prefaulted_pages_) - end));
+    frontier_ = first;
+    prefaulted_pages_ = 0;
   }
   dirty_pages_ -= cleaned;
   spare_pages_ -= cleaned;

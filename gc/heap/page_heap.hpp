@@ -40,8 +40,8 @@ class PageHeap {
   [[nodiscard]] bool wants_prefault() const { return wants_prefault_; }
   Range take_pages_to_prefault();
 
-  [[nodiscard]] std::size_t resident_bytes() const { return dirty_pages_ * kPageSize; }
-  [[nodiscard]] std::size_t spare_bytes() const { return spare_pages_ * kPageSize; }  // free, but resident
+  [[nodiscard]] std::size_t resident_bytes() const { return (dirty_pages_ + prefaulted_pages_) * kPageSize; }
+  [[nodiscard]] std::size_t spare_bytes() const { return spare_pages_ * kPageSize; }  // free, but dirty
   [[nodiscard]] Range committed() const { return {part_.base, committed_pages_ * kPageSize}; }
 
  private:
@@ -63,8 +63,8 @@ class PageHeap {
   Bitmap dirty_;
   std::array<std::size_t, kHints + 1> hints_{};
   std::size_t least_spare_pages_ = 0;
-  std::size_t frontier_ = 0;    // no page from here on is in use
-  std::size_t prefaulted_ = 0;  // those from there to here are clean, but have been faulted in
+  std::size_t frontier_ = 0;                     // no page from here on is in use
+  base::Relaxed<std::size_t> prefaulted_pages_;  // just after that: clean, but faulted in
   base::Relaxed<bool> wants_prefault_;
   base::Relaxed<std::size_t> committed_pages_;
   base::Relaxed<std::size_t> dirty_pages_;

@@ -83,6 +83,19 @@ TEST_CASE_METHOD(WithPages, "the page heap is first fit, and knows which pages a
   CHECK(refusals > 0);
 }
 
+TEST_CASE_METHOD(WithPages, "prefaulted pages count as resident, once, until they are given back") {
+  const Range used = pages.allocate(kBytes / 2).range;
+  std::size_t ahead = 0;
+  while (pages.wants_prefault()) ahead += pages.take_pages_to_prefault().size;
+  REQUIRE(ahead > 0);
+  CHECK(pages.resident_bytes() == used.size + ahead);
+  const Range next = pages.allocate(ahead / 2).range;
+  CHECK(pages.resident_bytes() == used.size + ahead);
+  pages.free(next);
+  REQUIRE(pages.release(kBytes) == next.size);
+  CHECK(pages.resident_bytes() == used.size);
+}
+
 TEST_CASE_METHOD(WithPages, "a span of each class hands out, finds and sweeps its slots as a model does") {
   const std::size_t size_class = GENERATE(range(std::size_t{1}, detail::kSizeClasses));
   CAPTURE(size_class);
