@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "base/fatal.hpp"
 #include "base/os.hpp"
@@ -27,10 +28,10 @@ void heavy_fence() noexcept {
   if (!are_fences_lopsided) return light_fence();
   const KeepErrno keep;
   // Registering waits for every CPU to switch tasks, so it is left until it is needed.
-  while (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
-    if (errno != ENOMEM && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0)
-      fatal("the membarrier system call has stopped working: {}; a seccomp filter must allow it",
-            strerrordesc_np(errno));
+  for (bool has_registered = false; membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;) {
+    if (errno == ENOMEM) continue;
+    if (std::exchange(has_registered, true) || membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0)
+      fatal("the membarrier system call was refused: {}; a seccomp filter must allow it", strerrordesc_np(errno));
   }
 }
 

@@ -129,6 +129,10 @@ TEST_CASE("a kernel without guard regions still catches an overflow") {
   if (result) CHECK_THAT(result->err, ContainsSubstring("fatal error: stack overflow"));
 }
 
+TEST_CASE("a filter that refuses membarrier's barrier alone ends the process, and is named") {
+  if (const auto result = ordeal({"barrier", "0", "idle", "fence"})) check_died(*result, "seccomp");
+}
+
 TEST_CASE("a full disk is an error that says so, and the next write is whole") {
   const auto check = [](FunctionRef<void(std::ostream&)> write) {
     std::ofstream full("/dev/full");

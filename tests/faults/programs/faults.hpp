@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/membarrier.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,6 +16,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/fence.hpp"
 #include "base/pages.hpp"
 #include "base/proc_file.hpp"
 #include "tests/support/scenario.hpp"
@@ -108,6 +110,13 @@ inline Relief forbid_files(std::size_t /*spare*/) {
   return {};
 }
 
+// Registering for the barrier still works.
+inline Relief forbid_barrier(std::size_t /*spare*/) {
+  need(base::are_fences_lopsided, "membarrier");
+  refuse(SYS_membarrier, EPERM, 0, MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  return {};
+}
+
 // As where a sandbox has put /dev/null over files in /proc. A filter can tell those reads only by their size.
 inline Relief blank_proc(std::size_t /*spare*/) {
   refuse(SYS_read, 0, 2, 2048);
@@ -124,6 +133,7 @@ inline Relief begin_fault(std::string_view name, std::size_t spare) {
                                      {"threads", &forbid_threads},
                                      {"old-kernel", &age_kernel},
                                      {"files", &forbid_files},
+                                     {"barrier", &forbid_barrier},
                                      {"blank-proc", &blank_proc}}) {
     if (name == known) return begin(spare);
   }

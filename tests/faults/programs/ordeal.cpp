@@ -208,6 +208,7 @@ int main(int argc, char** argv) {
   if (first == "caller") return call_debug_server(begin), 0;
   const Relief relieve = begin();
   if (first == "overflow") run([] { return recurse(0); });
+  if (first == "fence") base::heavy_fence();
   if (first == "panic") panic_with_no_memory();
   if (first == "lookup") return attempt(first, [] { net::lookup_host("localhost"); }), 0;
   do_jobs(chosen);
