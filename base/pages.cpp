@@ -100,6 +100,7 @@ Range reserve(std::size_t size, bool readable, std::size_t alignment, std::size_
 }
 
 void unreserve(Range range) noexcept {
+  const KeepErrno keep;
   if (range.size != 0) munmap(pointer(range.base), range.size);
 }
 

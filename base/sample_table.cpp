@@ -1,10 +1,10 @@
 #include "base/sample_table.hpp"
-#include "base/guest_frames.hpp"
 
 #include <algorithm>
 #include <functional>
 #include <new>
 
+#include "base/guest_frames.hpp"
 #include "base/pages.hpp"
 #include "base/tools/race.hpp"
 

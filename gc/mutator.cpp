@@ -41,8 +41,8 @@ struct alignas(base::kCacheLine) World {
   std::atomic<std::uint32_t> state{kRunning};
   base::Relaxed<Nanos> next_try;
   base::Relaxed<bool> is_paused;
-  base::Relaxed<int> pausers_cpu;
-  int polite_failures = 0;  // since everyone last answered unprompted; the pauser's
+  base::Relaxed<int> pausers_cpu;  // A hint: a stale one costs a waiter a needless spin or sleep.
+  int polite_failures = 0;         // since everyone last answered unprompted; the pauser's
 };
 constinit World world;
 
@@ -83,7 +83,7 @@ void wait_out_pause() {
   }
 }
 
-// Calls `visit` with each mutator but the caller's own that is entered, and returns whether there was one.
+// Calls `action` with each mutator but the caller's own that is entered, and returns whether there was one.
 template <class Action>
 bool each_straggler(Action action) {
   const Mutator* self = detail::thread_state().mutator;

@@ -24,8 +24,8 @@ class Cache {
  private:
   std::array<detail::Run, kSpanClasses> runs_{};
   std::array<Span*, kSpanClasses> spans_{};
-  std::array<std::uint64_t, (kSpanClasses + 63) / 64>
-      held_{};  // the classes that may have a span, to keep pauses short
+  // The classes that may have a span, to keep pauses short.
+  std::array<std::uint64_t, (kSpanClasses + 63) / 64> held_{};
   HeapSampler sampler_;
 };
 

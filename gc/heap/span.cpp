@@ -150,7 +150,8 @@ Span::Fill Span::sweep() {
   const std::uint8_t colour = black;
   States survivors{};
   for (auto *group = reinterpret_cast<States*>(states()), *end = group + (slots + 15) / 16; group != end; ++group) {
-    survivors |= * group &= colour;
+    *group &= colour;
+    survivors |= *group;
   }
   if (skip_free(reinterpret_cast<std::uint8_t*>(&survivors), 0, sizeof survivors) == sizeof survivors) {
     taken = 0;

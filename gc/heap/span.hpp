@@ -46,7 +46,6 @@ struct Span {
   static std::size_t bytes_for(std::size_t span_class);
 
   [[nodiscard]] Kind kind() const { return static_cast<Kind>(span_class / detail::kSizeClasses); }
-  [[nodiscard]] bool is_large() const { return span_class % detail::kSizeClasses == 0; }
   [[nodiscard]] std::uintptr_t address(std::size_t slot) const { return pages.base + slot * slot_size; }
   // One for each slot, then at least one that stays free, for pointers past the last slot.
   std::uint8_t* states() { return reinterpret_cast<std::uint8_t*>(this + 1); }

@@ -57,9 +57,7 @@ void add_in_new_leaf(const std::uintptr_t* slot) {
     base::fatal("a Ptr lives at {:#x}, beyond the 48-bit addresses that weft supports", address);
   const base::Critical critical;
   const std::lock_guard lock(growth_lock);
-  Leaf& leaf = grow(slot, grow(slot, grow(slot, tree, 2), 1), 0);
-  leaf.set_flag(slot, true);
-  leaf.may_have_roots.store(true, std::memory_order_release);
+  grow(slot, grow(slot, grow(slot, tree, 2), 1), 0).add(slot);
 }
 
 [[gnu::noinline]] void remove_while_read(Leaf& leaf, const std::uintptr_t* slot) {

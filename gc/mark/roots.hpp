@@ -32,6 +32,10 @@ struct alignas(base::kCacheLine) Leaf {
     __atomic_store_n(&flags[reinterpret_cast<std::uintptr_t>(slot) / sizeof(void*) % kSlots], is_root,
                      __ATOMIC_RELEASE);
   }
+  void add(const std::uintptr_t* slot) {
+    set_flag(slot, true);
+    may_have_roots.store(true, std::memory_order_release);
+  }
 };
 
 // Three levels cover the other 32 bits of an address. Links are stored once, with release, and read with acquire, so a
@@ -63,9 +67,7 @@ alignas(base::kCacheLine) inline constinit std::atomic<bool> is_being_read{false
 // From anywhere. Something else holds the target until this returns, so a scan may miss it meanwhile.
 inline void add(const std::uintptr_t* slot) {
   Leaf* const leaf = find_leaf(slot);
-  if (leaf == nullptr) return add_in_new_leaf(slot);
-  leaf->set_flag(slot, true);
-  leaf->may_have_roots.store(true, std::memory_order_release);
+  leaf != nullptr ? leaf->add(slot) : add_in_new_leaf(slot);
 }
 
 // In a MutatorScope.
@@ -85,7 +87,7 @@ void begin_scan();
 // Visits the slots of a pending leaf. False if there was none.
 bool scan_next(FunctionRef<void(const std::uintptr_t* slot)> visit);
 
-// Visits every slot, apart from any scan.
+// Visits every slot. Only in a pause or for a cycle's owner: a marker would pass over the leaf that this is reading.
 void each(FunctionRef<void(const std::uintptr_t* slot)> visit);
 
 }  // namespace weft::gc::roots
