@@ -2,10 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
-#include <locale>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <weft/diag/metrics.hpp>
 
 #include "base/escape.hpp"
@@ -33,7 +32,7 @@ std::size_t distance(std::string_view typed, std::string_view name) {
 
 [[noreturn]] void refuse(std::string_view function, std::string_view name) {
   name = name.substr(0, kLongestName);
-  const std::string typed = boost::to_lower_copy(std::string(base::trim(name)), std::locale::classic());
+  const std::string typed = base::lower_case(base::trim(name));
   std::vector<std::pair<std::size_t, std::string_view>> ranked;
   for (const MetricInfo& info : metrics()) {
     if (info.name == name) {

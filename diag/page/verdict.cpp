@@ -37,10 +37,14 @@ double share_of(nanoseconds part, nanoseconds whole) {
   return whole > 0ns ? std::min(1.0, seconds(part) / seconds(whole)) : 0;
 }
 
+// Empty if the collector has been turned off since.
 std::string setting_advice(const Evidence& evidence) {
   const auto live = static_cast<double>(evidence.gc.live_bytes);
   const auto is_squeezed = [](const GcCycle& cycle) { return cycle.trigger == "memory limit"; };
-  if (evidence.gc_percent < 0 || std::any_of(evidence.cycles.begin(), evidence.cycles.end(), is_squeezed)) {
+  const bool has_limit = evidence.memory_limit != SIZE_MAX;
+  if (evidence.gc_percent < 0 && !has_limit) return {};
+  if (has_limit &&
+      (evidence.gc_percent < 0 || std::any_of(evidence.cycles.begin(), evidence.cycles.end(), is_squeezed))) {
     return fmt::format("raise GOMEMLIMIT: its {} leave too little room above the {} that are alive",
                        size_text(static_cast<double>(evidence.memory_limit)), size_text(live));
   }
@@ -67,12 +71,10 @@ Suspect judge_assists(const Evidence& evidence) {
       "The program allocates faster than the background workers can mark, so whoever allocates has to help: for up to "
       "{} on each P in one cycle.{}",
       time_text(worst), was_limited ? " The collector has reached its cap of half the CPU." : "");
-  if (evidence.payers.empty()) {
-    suspect.advice = fmt::format("Allocate less, or {}.", setting_advice(evidence));
-  } else {
-    suspect.advice = fmt::format("Allocate less in {}, which has paid the most. Or {}.",
-                                 place_text(evidence.payers.front().site), setting_advice(evidence));
-  }
+  suspect.advice = evidence.payers.empty() ? "Allocate less."
+                                           : fmt::format("Allocate less in {}, which has paid the most.",
+                                                         place_text(evidence.payers.front().site));
+  if (const std::string setting = setting_advice(evidence); !setting.empty()) suspect.advice += " Or " + setting + '.';
   return suspect;
 }
 
@@ -98,8 +100,7 @@ Suspect judge_pauses(const Evidence& evidence) {
     suspect.detail = "Little of that was spent waiting for goroutines to stop.";
     suspect.advice =
         "Look for goroutine profiles or leak checks at that time, GODEBUG's gcstoptheworld or gccheckmark, or a "
-        "machine "
-        "with no CPU to spare.";
+        "machine with no CPU to spare.";
     return suspect;
   }
   suspect.detail = fmt::format("It spent {} waiting for {} to stop.", time_text(worst.stopping),

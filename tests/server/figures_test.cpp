@@ -179,6 +179,10 @@ TEST_CASE("the verdict names the worst cause, and the line or setting to change"
   CHECK(verdict().figure == "10%");
   CHECK_THAT(verdict().advice,
              ContainsSubstring("render (b.cpp:9)") && ContainsSubstring("GOGC=200") && ContainsSubstring("300 MiB"));
+  evidence.gc_percent = -1;
+  CHECK_THAT(verdict().advice, !ContainsSubstring("GOMEMLIMIT") && !ContainsSubstring("GOGC"));
+  evidence.gc_percent = 100;
+  evidence.memory_limit = 120 << 20;
   cycle.trigger = "memory limit";
   CHECK_THAT(verdict().advice, ContainsSubstring("GOMEMLIMIT") && !ContainsSubstring("GOGC"));
 
