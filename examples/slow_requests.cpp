@@ -14,18 +14,20 @@ namespace shop {
 using namespace std::chrono_literals;
 
 struct Product {
-  long price = 0;
+  int price = 0;
+  int stock = 0;
   weft::Ptr<Product> cheaper;
   weft::Ptr<Product> dearer;
 };
 
-weft::Ptr<Product> build_catalogue(long low, long high) {
+weft::Ptr<Product> build_catalogue(int low, int high) {
   if (low == high) return {};
-  const long middle = (low + high) / 2;
-  return weft::make<Product>(Product{middle, build_catalogue(low, middle), build_catalogue(middle + 1, high)});
+  const int middle = (low + high) / 2;
+  return weft::make<Product>(
+      Product{middle, middle % 7, build_catalogue(low, middle), build_catalogue(middle + 1, high)});
 }
 
-constexpr long kProducts = 1'000'000;
+constexpr int kProducts = 1'000'000;
 constexpr std::size_t kLargestPage = std::size_t{1} << 20U;
 constexpr std::size_t kRows = 200;
 bool is_fixed = false;
@@ -37,7 +39,7 @@ weft::Array<long> render_page(const weft::Ptr<Product>& catalogue, long first) {
     const long price = (first + static_cast<long>(row)) % kProducts;
     const Product* product = catalogue.get();
     while (product->price != price) product = (price < product->price ? product->cheaper : product->dearer).get();
-    page[row] = product->price;
+    page[row] = product->stock;
   }
   return page;
 }
