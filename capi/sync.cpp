@@ -17,7 +17,7 @@ namespace {
 template <class T, class Room>
 T& as(Room* room) {
   static_assert(sizeof(T) <= sizeof(Room));
-  static_assert(alignof(T) <= alignof(Room) && std::is_trivially_destructible_v<T>);
+  static_assert(alignof(T) <= alignof(Room) && detail::is_inert<T>());
   return *reinterpret_cast<T*>(required(room, "weft: the lock, condition, group, once or semaphore"));
 }
 

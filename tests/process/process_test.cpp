@@ -210,6 +210,13 @@ TEST_CASE("a value whose move uses its own channel ends the process, and one tha
   CHECK(result.err.starts_with("fatal error: deadlock: a channel is moving or destroying a value"));
 }
 
+TEST_CASE("a WaitGroup that is destroyed before its tasks end is a fatal error, except at exit") {
+  const ProcessResult result = end_by("strand a task", {"GOTRACEBACK=none"});
+  CHECK(result.exit_code == 2);
+  CHECK(result.err.starts_with("fatal error: a weft::WaitGroup is being destroyed with 1 of its tasks unfinished"));
+  CHECK(end_by("exit with tasks").ok());
+}
+
 TEST_CASE("a bad setting is named, and Go's own GODEBUG keys are ignored") {
   const ProcessResult result = schedule("chain", {"GOMAXPROCS=many"});
   CHECK((result.exit_code == 2 && result.err.starts_with("weft: GOMAXPROCS=\"many\"")));

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 template <class... T>
 constexpr bool kNeedNoDestructor = (std::is_trivially_destructible_v<T> && ...);
-static_assert(kNeedNoDestructor<Mutex, RWMutex, Cond, Once, Semaphore, WaitGroup, Pool<int>>);
+static_assert(kNeedNoDestructor<Mutex, RWMutex, Cond, Once, Semaphore, Pool<int>> && detail::is_inert<WaitGroup>());
 static_assert(sizeof(Mutex) == 8 && sizeof(RWMutex) == 24 && sizeof(Once) == 8);
 
 // Used before main(), and before the runtime has started.

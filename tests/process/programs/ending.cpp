@@ -198,6 +198,17 @@ void exit_awaits_lock() {
   });
 }
 
+void strand_task() {
+  WaitGroup group;
+  group.go([] { sleep(1h); });
+}
+
+void exit_with_tasks() {
+  static WaitGroup group;
+  group.go([] { sleep(1h); });
+  WaitGroup().add(1);
+}
+
 void exit_hook() {
   run([] {});
   at_exit([] { say("destructor"); });
@@ -276,6 +287,8 @@ int main(int argc, char** argv) {
                           run([] {});
                           at_exit(wait_for_ever);
                         }},
+                       {"strand a task", strand_task},
+                       {"exit with tasks", exit_with_tasks},
                        {"exit hook", exit_hook},
                        {"exit within libc", exit_within_libc},
                        {"exit from a handler", exit_from_signal_handler}});
