@@ -9,6 +9,7 @@
 #include <new>
 #include <weft/gc/allocate.hpp>
 
+#include "base/fork.hpp"
 #include "rt/net/error.hpp"
 
 namespace weft::rt {
@@ -107,7 +108,7 @@ void Socket::own_file() {
 
 int Socket::close() {
   // The path may be another server's by now. While the socket is open, no other file can have its inode.
-  if (owns_file_.exchange(false) && identify(name) == file_) unlink(name.host().c_str());
+  if (!base::is_forked_child && owns_file_.exchange(false) && identify(name) == file_) unlink(name.host().c_str());
   return descriptor.close();
 }
 

@@ -4,6 +4,7 @@
 #include <weft/rt/go.hpp>
 
 #include "base/cpu/raw_call.hpp"
+#include "base/fork.hpp"
 #include "rt/poll/poller.hpp"
 #include "rt/poll/seat.hpp"
 #include "rt/start.hpp"
@@ -55,6 +56,11 @@ int Descriptor::open(int number, Options options) {
 
 int Descriptor::close() {
   if (seat_ == nullptr) return 0;
+  if (base::is_forked_child) {  // The poller and the waiters are its parent's.
+    const bool was_open = !is_closed_;
+    is_closed_ = true;
+    return was_open ? static_cast<int>(-base::raw_call(SYS_close, number_)) : 0;
+  }
   {
     Wakeups wakeups;
     const std::lock_guard lock(*seat_);

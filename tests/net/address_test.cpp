@@ -290,6 +290,10 @@ TEST_CASE("accept says when descriptors have run out, and loses no connection") 
   check_scenario("out_of_descriptors", 2, "64 descriptors open (ulimit -n): Too many open files\nrecovered\n");
 }
 
+TEST_CASE("a forked child that closes a listener leaves its parent's alone") {
+  check_scenario("close_in_child", 2, "accepted\n");
+}
+
 TEST_CASE("waiting connections take no threads", "[unshaken]") {
   check_scenario("crowd", GENERATE(1, 4), "10000 waited, on a few threads\n");
 }

@@ -4,12 +4,14 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <thread>
 #include <vector>
 #include <weft/weft.hpp>
@@ -137,6 +139,30 @@ void wildcards() {
   std::printf("udp hears %s and %s\n", from.host().c_str(), buffer.data());
 }
 
+void close_in_child() {
+  const std::string path = "/tmp/weft-fork-" + std::to_string(getpid());
+  const net::Listener listener = net::listen("unix", path);
+  const auto close_there = [&] {
+    const pid_t child = fork();
+    if (child == 0) {
+      listener.close();
+      _exit(0);
+    }
+    int status = -1;
+    weft::test::expect(waitpid(child, &status, 0) == child && status == 0);
+  };
+  close_there();
+  listener.set_deadline(weft::now() + 30s);
+  weft::WaitGroup server;
+  server.go([&] { listener.accept(); });
+  weft::test::sleep_until(weft::rt::poller::has_waiters);
+  close_there();
+  const net::Conn client = net::dial("unix", path);
+  server.wait();
+  listener.close();
+  std::puts("accepted");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -144,5 +170,6 @@ int main(int argc, char** argv) {
                                   {{"threads_only", threads_only},
                                    {"out_of_descriptors", out_of_descriptors},
                                    {"crowd", crowd},
+                                   {"close_in_child", close_in_child},
                                    {"wildcards", wildcards}});
 }
