@@ -1,6 +1,6 @@
 // While anyone is parked on a mutex, either kMustWake is set and it is held, or kWaking is set and one waiter is on its
 // way, which takes over the duty: it sets kMustWake again, if need be, when it locks or parks. The flags change only
-// under the lot's lock, apart from kHandedOver, which is a hint.
+// under the lot's lock, apart from kHandedOver, which the new holder clears.
 //
 // Newcomers may overtake a woken waiter, since they are running and it is not. One that loses so after it has waited
 // for a millisecond parks at the front again, and the next unlock makes it the holder.
@@ -147,8 +147,8 @@ void MutexAccess::unlock(Mutex& mutex, WaitReason reason) {
 }
 
 void MutexAccess::require_held(const Mutex& mutex, const char* operation) {
-  const detail::Holder actual = holder(mutex);
-  if (actual == detail::this_holder()) return;
+  const std::uint64_t actual = mutex.state_.load(std::memory_order_relaxed) & Mutex::kHolderMask;
+  if (actual == Mutex::my_bits()) return;
   throw Panic(fmt::format("{}: {}", operation,
                           actual == 0 ? "it is not locked" : "another goroutine or thread holds the lock"));
 }

@@ -19,8 +19,10 @@ struct MutexAccess {
   // Throws Panic, naming `operation`, unless the caller holds it.
   static void require_held(const Mutex& mutex, const char* operation);
 
+  // Zero too while it is being handed to a waiter.
   static detail::Holder holder(const Mutex& mutex) {
-    return (mutex.state_.load(std::memory_order_relaxed) & Mutex::kHolderMask) >> Mutex::kHolderShift;
+    const std::uint64_t state = mutex.state_.load(std::memory_order_relaxed);
+    return (state & Mutex::kHandedOver) != 0 ? 0 : (state & Mutex::kHolderMask) >> Mutex::kHolderShift;
   }
 };
 

@@ -102,8 +102,8 @@ bool Bubble::awaits_outsider() const {
       is_known = true;
       is_outside |= !members_.contains(blocker.goroutine);
     });
-    // Nobody inside is moving, so a mutex that no goroutine holds is a plain thread's, or on its way to an outsider.
-    if (is_outside || (!is_known && waiter.wait->reason() == WaitReason::kMutex)) return true;
+    // Nobody inside is moving, so a lock that no goroutine holds is a plain thread's, or an outsider is passing it on.
+    if (is_outside || !is_known) return true;
     next = lock_waits_.lower_bound({static_cast<const std::byte*>(waiter.object) + 1, nullptr});
   }
   return false;
