@@ -57,7 +57,12 @@ void end_slice(Processor& processor) {
 void run_timers(Processor& processor, Nanos now) {
   Goroutine* displaced = processor.queue.replace_next(nullptr);
   processor.timers.run(now);
-  if (displaced != nullptr) ready_next_or_in_turn(*displaced);
+  if (displaced == nullptr) return;
+  if (processor.queue.peek_next().goroutine == nullptr) {
+    processor.queue.replace_next(displaced);
+  } else {
+    processor.queue.push(displaced);
+  }
 }
 
 // Goroutines that hand over to each other at a high rate gain little from a whole slice, so they let others in early.

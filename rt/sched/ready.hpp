@@ -42,7 +42,7 @@ inline void ready_in_turn(Goroutine& goroutine) {
 inline void ready_next_or_in_turn(Goroutine& goroutine) {
   Processor* processor = current_processor();
   if (processor == nullptr || processor->queue.peek_next().goroutine != nullptr) return ready_in_turn(goroutine);
-  goroutine.status = Status::kRunnable;
+  make_runnable(goroutine, processor);
   processor->queue.replace_next(&goroutine);
 }
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -223,6 +224,41 @@ TEST_CASE("sleeping with a contended mutex does not stall the clock") {
     weft::go([] { weft::sleep(1min); });
     group.wait();
     CHECK(weft::now() == start + 20h);
+  });
+}
+
+TEST_CASE("a bubble waits for an RWMutex or a Once that a plain thread holds") {
+  weft::RWMutex table;
+  weft::Once once;
+  const weft::Chan<weft::Unit> held;
+  const auto hold = [&] { held.close(), weft::sleep(2ms); };
+  const auto read = [&](auto body) {
+    const std::shared_lock lock(table);
+    body();
+  };
+  const auto write = [&](auto body) {
+    const std::lock_guard lock(table);
+    body();
+  };
+  const auto call = [&](auto body) { once.call(body); };
+  const auto check = [&](auto outside, auto inside) {
+    const std::jthread outsider([&] { outside(hold); });
+    held.recv();
+    CHECK_NOTHROW(synctest::run([&] { inside([] {}); }));
+  };
+  SECTION("reading") { check(read, write); }
+  SECTION("writing") { check(write, read); }
+  SECTION("both writing") { check(write, write); }
+  SECTION("once") { check(call, call); }
+}
+
+TEST_CASE("a sleeper is seen to become runnable") {
+  weft::run([] {
+    for (int i = 0; i < 5; ++i) {
+      const weft::GoroutineTimes before = weft::goroutine_times();
+      weft::sleep(200us);
+      CHECK((weft::goroutine_times() - before).runnable > 0ns);
+    }
   });
 }
 
