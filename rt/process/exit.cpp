@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "base/metadata.hpp"
 #include "base/signal/thread_state.hpp"
@@ -38,6 +39,8 @@ constinit std::atomic<pid_t> process{0};  // once the runtime has started
 constinit std::atomic<pid_t> exiting_thread{0};
 constinit std::atomic<bool> has_halted{false};
 constinit std::atomic<bool> is_reprieved{false};  // by the exiting thread itself
+// Keeps sysmon from halting goroutines just as a reprieve begins, which nobody would undo.
+constinit base::SpinLock reprieve_lock;
 
 // A goroutine that is waiting in a write counts as stopped, though it may have the stream locked.
 bool lock_stream(std::FILE* stream) {
@@ -140,6 +143,8 @@ Nanos patience_at_exit() {
 }
 
 Reprieve::Reprieve() {
+  const base::Critical critical;
+  const std::lock_guard lock(reprieve_lock);
   is_reprieved = true;
   end_halt();
 }
@@ -156,6 +161,7 @@ bool watch_exiting_thread(Nanos now) {
   const std::uint64_t wait = endless_wait_of(exiting_thread);
   if (std::exchange(last_wait, wait) != wait || wait == 0) {
     since = now;
+    const std::lock_guard lock(reprieve_lock);
     if (!is_halted && !is_reprieved) begin_halt();
   } else if (is_halted && now - since > patience_at_exit()) {
     end_halt();
