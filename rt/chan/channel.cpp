@@ -270,7 +270,7 @@ using namespace rt;
   }
 }
 
-[[gnu::noinline]] void channel_close(Channel* channel) {
+void channel_close(Channel* channel) {
   if (channel == nullptr) throw Panic("weft: close of nil channel");
   if (!channel->try_close()) throw Panic("weft: close of closed channel");
 }

@@ -41,7 +41,7 @@ inline void* const kHeld = reinterpret_cast<void*>(1);
 // read.
 struct alignas(base::kCacheLine) Goroutine {
   std::atomic<void*> context;
-  Goroutine* next;  // in the global queue
+  Goroutine* next;  // in a GoroutineList
   void (*entry)(void* closure);
   Wait* wait;  // while it is waiting
   Stack stack;

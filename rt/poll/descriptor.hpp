@@ -4,7 +4,7 @@
 // whole writes do not interleave, and an event has at most one waiter to wake.
 //
 // Readiness. The descriptor is registered once, edge-triggered. The poller sets `is_ready` and wakes the turn's holder;
-// the holder clears it before each system call, and waits only while it is clear, under the poller's lock. So an edge
+// the holder clears it before each system call, and waits only while it is clear, under the seat's lock. So an edge
 // is either older than the call, which sees its effect, or it ends the wait. An event too many costs one system call.
 //
 // Closing. The number goes to the kernel only under a direction's `calling` lock or under a Hold, and only after a look

@@ -21,7 +21,7 @@ bool has_waiters();
 // Whether nobody has polled for `period`. If so it counts as polled now, so that only one caller is told so.
 bool claim_turn(base::Nanos now, base::Nanos period);
 
-// The rest is for descriptor.cpp, and needs no critical section.
+// The rest is for descriptors and their operations, and needs no critical section.
 
 // Reports each change in the descriptor's readiness to Descriptor::notify() from now on. Returns 0 or an error number.
 int add(int number);

@@ -20,7 +20,7 @@ using base::Nanos;
 
 // The kernel adds its timer slack, usually 50 µs.
 constexpr Nanos kWatchPeriod = 20 * base::kMicrosecond;
-constexpr Nanos kNotPolling = 0;
+constexpr Nanos kNotPolling = -1;  // A timer may be for time 0.
 
 struct alignas(base::kCacheLine) Lists {
   base::SpinLock lock;

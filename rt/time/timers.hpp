@@ -70,7 +70,7 @@ class alignas(base::kCacheLine) Timers {
 // Over all Ps.
 base::Nanos earliest_timer();
 
-// `duration` from `now`, without overflow. The result is positive, and always a time that may come.
+// `duration` from `now`, without overflow. The result is never negative, and always a time that may come.
 inline base::Nanos deadline_after(base::Nanos now, std::chrono::nanoseconds duration) {
   return now + std::clamp<base::Nanos>(duration.count(), 0, base::kNever - 1 - now);
 }
