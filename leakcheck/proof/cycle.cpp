@@ -12,6 +12,7 @@
 #include "leakcheck/detector.hpp"
 #include "leakcheck/proof/census.hpp"
 #include "leakcheck/proof/confirm.hpp"
+#include "rt/goroutine/quarantine.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "rt/host/destructors.hpp"
 #include "rt/host/roots.hpp"
@@ -78,7 +79,10 @@ class LeakCycle final : public gc::Inquiry {
     for (Sleeper& sleeper : graph_.sleepers) {
       if (!sleeper.is_stuck() || is_parked_main(*sleeper.goroutine)) continue;
       const void* context = sleeper.goroutine->context.load(std::memory_order_relaxed);  // only to measure by
-      if (!sleeper.was_proven) sleeper.verdict.retained_bytes += own_bytes(*sleeper.goroutine, context);
+      if (!sleeper.was_proven) {
+        sleeper.verdict.retained_bytes += own_bytes(*sleeper.goroutine, context);
+        rt::is_leaky_site(sleeper.goroutine->created_at) = true;
+      }
       proofs->push_back({sleeper.goroutine, sleeper.verdict});
       kept += sleeper.was_proven ? 1 : 0;
       bytes += sleeper.verdict.retained_bytes;

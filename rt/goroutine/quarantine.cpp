@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gc/heap/arena.hpp"
+#include "rt/sched/sysmon.hpp"
 
 namespace weft::rt {
 namespace {
@@ -20,8 +21,17 @@ constinit base::SpinLock lock;
 constinit std::array<Pool::Cache, kStackClasses> caches{};
 constinit std::array<Inmate, kLongestQuarantine> ring{};
 constinit base::Relaxed<std::size_t> admitted;
+constinit base::Relaxed<base::Nanos> next_ration;
 
 }  // namespace
+
+bool try_ration_clean_stack() {
+  const base::Nanos now = coarse_now;
+  const base::Nanos due = std::max<base::Nanos>(next_ration, now - base::kSecond);
+  if (due > now) return false;
+  next_ration = due + base::kMillisecond;  // A lost update only gives out one more.
+  return true;
+}
 
 std::uintptr_t take_clean_stack(Pool& pool, std::uint8_t size_class) {
   const std::lock_guard guard(lock);

@@ -23,8 +23,9 @@ Goroutine& owner_of(void* closure) {
 bool is_likely_checked(const Goroutine& child) {
   if (child.is_system) return false;
   if (child.id <= last_quarantined_id) return true;
-  LeakScope* scope = heritage_of(child)->leak_scope.get();
-  if (scope == nullptr || scope->clean_stacks >= kCleanStacksPerCheck) return false;
+  LeakScope* scope = child.heritage != nullptr ? heritage_of(child)->leak_scope.get() : nullptr;
+  if (scope == nullptr || scope->clean_stacks >= kCleanStacksPerCheck)
+    return is_leaky_site(child.created_at) && try_ration_clean_stack();
   scope->clean_stacks += 1;  // A lost update only gives out one more.
   return true;
 }
@@ -40,7 +41,7 @@ void begin_life(Goroutine& child, const Origin& origin, std::size_t closure_byte
   child.account = {};
   child.status = Status::kNewborn;
   child.stack.kind = Stack::Kind::kCommon;
-  if (origin.heritage != nullptr || child.id <= last_quarantined_id) [[unlikely]] {
+  if (origin.heritage != nullptr || child.id <= last_quarantined_id || is_leaky_site(child.created_at)) [[unlikely]] {
     if (is_likely_checked(child)) child.stack.kind = Stack::Kind::kClean;
     if (Bubble* bubble = bubble_of(child)) bubble->add_goroutine(child);
   }

@@ -1,10 +1,12 @@
 // What is proven, and what must never be.
+#include <array>
 #include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "tests/leakcheck/shapes.hpp"
 #include "tests/support/procs.hpp"
@@ -50,6 +52,31 @@ void leave_stale_pointers() {
   group.wait();
 }
 
+// Pointers to where the first frames go, on more stacks than any P keeps at hand.
+std::vector<const char*> point_into_used_stacks() {
+  std::vector<const char*> pointers(400);
+  WaitGroup started;
+  WaitGroup ended;
+  started.add(static_cast<int>(pointers.size()));
+  for (const char*& pointer : pointers) {
+    ended.go([&] {
+      const std::array<char, 64> local{};
+      pointer = local.data();
+      started.done();
+      started.wait();
+    });
+  }
+  ended.wait();
+  return pointers;
+}
+
+[[gnu::noinline]] void leak_with_large_frame() {
+  go([] {
+    const std::array<Chan<int>, 64> channels;
+    channels[0].recv();
+  });
+}
+
 std::atomic<const Chan<int>*> global_pointer;
 
 }  // namespace
@@ -61,6 +88,25 @@ TEST_CASE("five senders with one value read leave four leaks, however the stacks
     require_leaks(0, leave_stale_pointers);
     require_leaks(4, five_senders);
   }
+}
+
+TEST_CASE("a go that has leaked once has its later leaks proven, outside any check and on a process's used stacks") {
+  constexpr std::size_t kLeaks = 8;
+  require_leaks(1, leak_with_large_frame);
+  const std::vector stale = point_into_used_stacks();
+  with_labels({{"leak", "again"}}, [] {
+    for (std::size_t i = 0; i < kLeaks; ++i) leak_with_large_frame();
+  });
+  const auto count = [](bool only_proven) {
+    std::size_t total = 0;
+    for (const LeakFinding& finding : find_leaks({.suspect_after = 0s}).findings) {
+      const bool is_ours = !finding.labels.empty() && finding.labels[0].second == "again";
+      total += is_ours && (finding.is_proven() || !only_proven) ? finding.count : 0;
+    }
+    return total;
+  };
+  while (count(false) != kLeaks) yield();
+  CHECK(count(true) == kLeaks);
 }
 
 TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
