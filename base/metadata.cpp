@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "base/pages.hpp"
 #include "base/tools/race.hpp"
 
 namespace weft::base {
@@ -30,6 +31,15 @@ void* allocate_metadata(std::size_t bytes, std::size_t alignment) noexcept {
 void free_metadata(void* memory) noexcept {
   const race::Unwatched unwatched;
   tools::has_valgrind() ? std::free(memory) : mi_free(memory);  // NOLINT(*-no-malloc)
+}
+
+void free_metadata(void* memory, std::size_t bytes) noexcept {
+  if (const std::size_t page = os_page_size(); bytes >= 16 * page) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(memory);
+    const std::uintptr_t first = round_up(begin, page);
+    release({first, (begin + bytes - first) / page * page});
+  }
+  free_metadata(memory);
 }
 
 bool can_allocate_metadata() noexcept {

@@ -15,6 +15,8 @@ namespace weft::base {
 // Running out is fatal.
 void* allocate_metadata(std::size_t bytes, std::size_t alignment) noexcept;
 void free_metadata(void* memory) noexcept;
+// Also gives a large block's pages back. mimalloc would keep them for the thread, which may never need as much again.
+void free_metadata(void* memory, std::size_t bytes) noexcept;
 
 // A thread's first record takes a whole segment of addresses. This lets a new thread learn that it cannot have one.
 bool can_allocate_metadata() noexcept;
@@ -42,7 +44,8 @@ struct MetadataAllocator {
 
   // NOLINTNEXTLINE(bugprone-sizeof-expression): T may well be a pointer
   T* allocate(std::size_t count) { return static_cast<T*>(allocate_metadata(count * sizeof(T), alignof(T))); }
-  void deallocate(T* memory, std::size_t /*count*/) noexcept { free_metadata(memory); }
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): likewise
+  void deallocate(T* memory, std::size_t count) noexcept { free_metadata(memory, count * sizeof(T)); }
   friend bool operator==(MetadataAllocator, MetadataAllocator) = default;
 };
 

@@ -24,8 +24,8 @@ inline constinit base::Relaxed<std::size_t> quarantine_length{kLongestQuarantine
 // Goroutines with ids up to this get such stacks, so that a small program's reports are exact.
 inline constinit base::Relaxed<std::uint64_t> last_quarantined_id{256};
 
-// A `go` that has leaked once will leak again, so its goroutines get such stacks for as long as that is cheap. Sites that
-// share an entry only get more of them.
+// A `go` that has leaked once will leak again, so its goroutines get such stacks for as long as that is cheap. Sites
+// that share an entry only get more of them.
 inline constinit std::array<base::Relaxed<bool>, 1024> leaky_sites{};
 inline base::Relaxed<bool>& is_leaky_site(std::uintptr_t created_at) {
   return leaky_sites[created_at / 4 % leaky_sites.size()];

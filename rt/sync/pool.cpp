@@ -11,13 +11,14 @@
 
 #include "base/metadata.hpp"
 #include "base/tools/race.hpp"
+#include "base/wiped_vector.hpp"
 #include "gc/cycle/marking.hpp"
 #include "rt/sync/lane.hpp"
 
 namespace weft::rt {
 namespace {
 
-using Stack = base::MetadataVector<std::uintptr_t>;
+using Stack = base::WipedVector<std::uintptr_t>;
 using Generation = base::MetadataMap<Serial, Stack>;
 
 // For critical sections.

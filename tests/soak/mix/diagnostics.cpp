@@ -109,7 +109,7 @@ void leak_and_reclaim(Random& random) {
   in_malloc[0].close();
   in_timer.reset(0s);
   // A stale word may hide a leak, or pin its frames.
-  check(leaks_planted - leaks_reclaimed <= 100 + leaks_planted / 20, "leaks are not being reclaimed");
+  check(leaks_planted - leaks_reclaimed <= 40 + leaks_planted / 200, "leaks are not being reclaimed");
 }
 
 }  // namespace soak

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <span>
 #include <thread>
 
 #include "base/os.hpp"
@@ -31,6 +32,12 @@ double open_descriptors() {
   while (readdir(folder) != nullptr) ++count;
   closedir(folder);
   return count;
+}
+
+double quantile(std::span<const double> readings, double fraction) {
+  std::vector<double> sorted(readings.begin(), readings.end());
+  std::sort(sorted.begin(), sorted.end());
+  return sorted[static_cast<std::size_t>(fraction * static_cast<double>(sorted.size() - 1))];
 }
 
 struct Gauge {
@@ -81,11 +88,12 @@ std::string Gauges::latest() const {
 void Gauges::judge(bool is_short) const {
   for (std::size_t i = 0; i < kGauges.size(); ++i) {
     const Gauge& gauge = kGauges[i];
-    const std::vector<double>& all = readings_[i];
-    const double early = *std::max_element(all.begin(), all.begin() + all.size() / 2);
-    const double late = *std::min_element(all.end() - all.size() / 4, all.end());
-    fmt::print("  {:<12} at most {:.4g}{} in the first half, at least {:.4g} in the last quarter, {:.4g} at the end\n",
-               gauge.name, early, gauge.unit, late, all.back());
+    const std::span<const double> all = readings_[i];
+    const std::size_t quarter = all.size() / 4;
+    // A short run is still warming up, so only a clear rise counts.
+    const double early = quantile(all.subspan(quarter, quarter), is_short ? 1 : 0.5);
+    const double late = quantile(all.last(quarter), is_short ? 0 : 0.5);
+    fmt::print("  {:<12} {:.4g}{} in the second quarter, {:.4g} in the last\n", gauge.name, early, gauge.unit, late);
     check(late <= 1.1 * early + gauge.slack * (is_short ? 6 : 1), fmt::format("growth in {}", gauge.name));
   }
 }
