@@ -51,6 +51,10 @@ void stuck_team() {
   }
 }
 
+[[gnu::noinline]] void start_background_loop(const Chan<int>& stop) {
+  go([stop] { background_loop(stop); });
+}
+
 [[gnu::noinline]] void leak_alone(int way) {
   WaitGroup group;
   group.add(1);
@@ -177,7 +181,7 @@ TEST_CASE("check_leaks gives up on a body whose pull iterator has stalled") {
 TEST_CASE("an ignored goroutine does not keep check_leaks waiting for a stalled body") {
   const Chan<int> stop;
   const auto body = [&] {
-    go([stop] { background_loop(stop); });
+    start_background_loop(stop);
     stop.recv();
   };
   CHECK(check_leaks(body, {.suspect_after = 20ms, .patience = 1ms, .ignore = {"background_loop"}}).suspects == 1);
