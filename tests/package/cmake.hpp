@@ -2,11 +2,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/kept.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/project.hpp"
 
@@ -24,6 +26,11 @@ inline ProcessResult cmake(std::vector<std::string> args) {
 inline void require_ok(const ProcessResult& result) {
   INFO(result);
   REQUIRE(result.ok());
+}
+
+// Builds cost minutes, so `build` runs only if the project has changed since it last succeeded.
+inline std::filesystem::path built(const std::string& name, const std::function<void(const Folder&)>& build) {
+  return kept_folder("package/" + name, whole_project(), build).path();
 }
 
 // Installs this build under `root` and moves it, since a package must work wherever it is unpacked. Returns the option

@@ -38,8 +38,7 @@ std::vector<Block> blocks_of(const fs::path& page) {
   return blocks;
 }
 
-ProcessResult build_blocks(const std::vector<fs::path>& pages) {
-  const TempDir root;
+ProcessResult build_blocks(const Folder& root, const std::vector<fs::path>& pages) {
   std::string lists = R"(
     cmake_minimum_required(VERSION 3.25)
     project(manual C CXX)
@@ -67,21 +66,21 @@ ProcessResult build_blocks(const std::vector<fs::path>& pages) {
 TEST_CASE("the C and C++ in the README and the manual builds") {
   std::vector<fs::path> pages;
   for (const fs::path& folder : {project().source_dir, project().source_dir / "docs"}) {
-    if (!fs::exists(folder)) continue;
     for (const fs::directory_entry& page : fs::directory_iterator(folder)) {
       if (page.path().extension() == ".md") pages.push_back(page);
     }
   }
-  require_ok(build_blocks(pages));
+  built("manual", [&](const Folder& root) { require_ok(build_blocks(root, pages)); });
 }
 
 TEST_CASE("a block that does not build is named by page and line") {
-  const TempDir docs;
   const std::string language = GENERATE("c", "cpp");
-  const ProcessResult result = build_blocks(
-      {docs.write("page.md", "```sh\nls\n```\n- A list:\n  ```" + language + "\n  int main() { oops; }\n  ```\n")});
-  CHECK_FALSE(result.ok());
-  CHECK_THAT(result.out + result.err, Catch::Matchers::ContainsSubstring("page.md:6:"));
+  built("bad_block_" + language, [&](const Folder& root) {
+    const std::string page = "```sh\nls\n```\n- A list:\n  ```" + language + "\n  int main() { oops; }\n  ```\n";
+    const ProcessResult result = build_blocks(root, {root.write("page.md", page)});
+    REQUIRE_FALSE(result.ok());
+    REQUIRE_THAT(result.out + result.err, Catch::Matchers::ContainsSubstring("page.md:6:"));
+  });
 }
 
 }  // namespace weft::test

@@ -18,18 +18,20 @@ std::string read_file(const fs::path& path) {
   return content.str();
 }
 
-TempDir::TempDir() {
+static fs::path make_temporary_folder() {
   std::string name = fs::temp_directory_path() / "weft-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), "cannot create " + name);
-  path_ = name;
+  return name;
 }
+
+TempDir::TempDir() : Folder(make_temporary_folder()) {}
 
 TempDir::~TempDir() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  fs::remove_all(path(), ignored);
 }
 
-fs::path TempDir::write(const fs::path& name, std::string_view content) const {
+fs::path Folder::write(const fs::path& name, std::string_view content) const {
   fs::path path = path_ / name;
   fs::create_directories(path.parent_path());
   if (!(std::ofstream(path, std::ios::binary) << content << std::flush)) {

@@ -4,19 +4,16 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace weft::test {
 
 // Throws if the file cannot be opened.
 std::string read_file(const std::filesystem::path& path);
 
-// A new folder outside the checkout, removed with all it holds.
-class TempDir {
+class Folder {
  public:
-  TempDir();
-  TempDir(const TempDir&) = delete;
-  TempDir& operator=(const TempDir&) = delete;
-  ~TempDir();
+  explicit Folder(std::filesystem::path path) : path_(std::move(path)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -25,6 +22,15 @@ class TempDir {
 
  private:
   std::filesystem::path path_;
+};
+
+// A new folder outside the checkout, removed with all it holds.
+class TempDir : public Folder {
+ public:
+  TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
 };
 
 }  // namespace weft::test
