@@ -157,9 +157,8 @@ TEST_CASE("go tool pprof fetches profiles, and deltas leave out what was there b
   const TempDir saved;
   const auto fetch = [&](const std::string& target) {
     const ProcessResult result =
-        run_command("go", {.args = {"tool", "pprof", "-top", "http://" + server.address() + "/debug/pprof/" + target},
-                           .env = {"PPROF_TMPDIR=" + saved.path().string(), "no_proxy=*"},
-                           .time_limit = std::chrono::minutes(4)});
+        run_command(pprof_path(), {.args = {"-top", "http://" + server.address() + "/debug/pprof/" + target},
+                                   .env = {"PPROF_TMPDIR=" + saved.path().string(), "no_proxy=*"}});
     return result.out + result.err;
   };
   CHECK_THAT(fetch("goroutineleak"), ContainsSubstring("forgotten_sender"));
