@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <weft/weft.hpp>
@@ -53,7 +54,7 @@ void print_collector(int served) {
               weft::num_goroutine());
 }
 
-void serve() {
+void serve(int total) {
   std::puts("requests  cycles  live MiB  pause p50 ms  pause p99 ms  assists ms  goroutines");
   const weft::Chan<int> requests;
   weft::WaitGroup clients;
@@ -62,9 +63,9 @@ void serve() {
       for (const int request : requests) search(request);
     });
   }
-  for (int request = 1; request <= kRequests; ++request) {
+  for (int request = 1; request <= total; ++request) {
     requests.send(request);
-    if (request % (kRequests / 5) == 0) print_collector(request);
+    if (request % (total / 5) == 0) print_collector(request);
   }
   requests.close();
   clients.wait();
@@ -73,13 +74,19 @@ void serve() {
 }  // namespace demo
 
 int main(int argc, char** argv) {
+  char* end = nullptr;
+  const long requests = argc > 2 ? std::strtol(argv[2], &end, 10) : demo::kRequests;
+  if (requests < 5 || requests > 1'000'000 || (end != nullptr && *end != '\0')) {
+    std::fputs("usage: demo [PROFILE [REQUESTS, from 5 to 1000000]]\n", stderr);
+    return 2;
+  }
   const char* const path = argc > 1 ? argv[1] : "goroutineleak.pb.gz";
   std::ofstream profile(path, std::ios::binary);
   if (!profile) {
     std::perror(path);
     return 1;
   }
-  const weft::LeakReport report = weft::check_leaks(demo::serve);
+  const weft::LeakReport report = weft::check_leaks([=] { demo::serve(static_cast<int>(requests)); });
   std::cout << '\n' << report;
   weft::write_profile("goroutineleak", profile);
   std::cout << "\nThe profile is in " << path << '\n';

@@ -1,7 +1,9 @@
 // Each tool says nothing of correct programs, and reports the bugs that are planted for it.
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
@@ -19,15 +21,17 @@ bool can_use(const std::string& tool) {
   return std::filesystem::exists(program_path(tool == "valgrind" ? "plain" : tool));
 }
 
-ProcessResult run_valgrind(const std::string& program, const std::string& argument, int procs) {
-  return run_command("valgrind",
-                     {.args = {"--error-exitcode=9", "--leak-check=full", "--fair-sched=yes", program, argument},
-                      .env = {"GOMAXPROCS=" + std::to_string(procs)},
-                      .time_limit = std::chrono::minutes(3)});
+ProcessResult run_valgrind(const std::string& program, std::vector<std::string> args, int procs) {
+  // Reading where functions were inlined would be half of each start.
+  args.insert(args.begin(),
+              {"--error-exitcode=9", "--leak-check=full", "--fair-sched=yes", "--read-inline-info=no", program});
+  return run_command(
+      "valgrind",
+      {.args = args, .env = {"GOMAXPROCS=" + std::to_string(procs)}, .time_limit = std::chrono::minutes(3)});
 }
 
 ProcessResult run_under(const std::string& tool, const std::string& scenario, int procs = 2) {
-  if (tool == "valgrind") return run_valgrind(program_path("plain"), scenario, procs);
+  if (tool == "valgrind") return run_valgrind(program_path("plain"), {scenario}, procs);
   return run_program(tool, {.args = {scenario},
                             .env = {"GOMAXPROCS=" + std::to_string(procs), "UBSAN_OPTIONS=print_stacktrace=1",
                                     "ASAN_OPTIONS=detect_stack_use_after_return=1", "TSAN_OPTIONS=atexit_sleep_ms=0"}});
@@ -46,8 +50,8 @@ void check_quiet(const ProcessResult& result) {
 TEST_CASE("the tools say nothing of correct programs") {
   const std::string tool = GENERATE("address", "thread", "valgrind");
   LEAVE_OUT_IF(!can_use(tool), << kOtherTool);
-  const auto [scenario, procs] = GENERATE(
-      table<std::string, int>({{"orderings", 1}, {"orderings", 4}, {"memory", 2}, {"preemption", 1}, {"owners", 2}}));
+  const auto [scenario, procs] =
+      GENERATE(table<std::string, int>({{"preemption and orderings", 1}, {"orderings", 4}, {"memory and owners", 2}}));
   const ProcessResult result = run_under(tool, scenario, procs);
   CAPTURE(tool, scenario, procs, result);
   check_quiet(result);
@@ -96,7 +100,9 @@ TEST_CASE("ThreadSanitizer reports races between goroutines, even on one P") {
 
 TEST_CASE("Valgrind runs the demo without noise") {
   LEAVE_OUT_IF(!can_use("valgrind"), << kOtherTool);
-  const ProcessResult result = run_valgrind(project().build_dir / "examples/demo", "/dev/null", 2);
+  std::vector<std::string> args{"/dev/null"};
+  if (std::getenv("WEFT_TEST_ALL") == nullptr) args.emplace_back("200");  // Enough requests for leaks and cycles.
+  const ProcessResult result = run_valgrind(project().build_dir / "examples/demo", args, 2);
   INFO(result);
   check_quiet(result);
   CHECK_THAT(result.out, ContainsSubstring("leaked"));

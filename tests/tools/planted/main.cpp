@@ -5,9 +5,9 @@ int main(int argc, char** argv) {
   using namespace weft::test;
   return run_scenario(argc, argv,
                       {{"orderings", use_every_ordering},
-                       {"memory", use_memory_well},
-                       {"preemption", stop_goroutines_anywhere},
-                       {"owners", exit_with_owners},
+                       // These share a process, since Valgrind takes longer to start than they take to run.
+                       {"preemption and orderings", [] { stop_goroutines_anywhere(), use_every_ordering(); }},
+                       {"memory and owners", [] { use_memory_well(), exit_with_owners(); }},
                        {"goroutine leak", prove_a_leak},
                        {"races", race_in_many_ways},
                        {"collected", use_collected_object},
