@@ -172,7 +172,7 @@ TEST_CASE("a long-lived parent keeps no cancelled or expired children") {
   const auto [parent, cancel] = weft::with_cancel({});
   const std::size_t before = live_heap();
   weft::run([parent = parent] {
-    for (int i = 0; i < 50'000; ++i) {
+    for (int i = 0; i < weft::test::shortened_if_shaken(50'000); ++i) {
       weft::with_cancel(parent).second();
       std::ignore = weft::with_timeout(parent, 1ns);
       weft::after_func(parent, [] {}).stop();
@@ -187,7 +187,8 @@ TEST_CASE("deep and wide trees are cancelled without recursion") {
   weft::run([&] {
     const auto [root, cancel] = weft::with_cancel({});
     Context last = root;
-    for (int i = 0; i < 100'000; ++i) last = weft::with_cancel(is_deep ? last : root).first;
+    for (int i = 0; i < weft::test::shortened_if_shaken(100'000); ++i)
+      last = weft::with_cancel(is_deep ? last : root).first;
     weft::collect();
     cancel();
     CHECK(last.err());

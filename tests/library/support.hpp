@@ -6,6 +6,7 @@
 #include <random>
 #include <weft/weft.hpp>
 
+#include "tests/shake/shaken.hpp"
 #include "tests/support/procs.hpp"
 
 using namespace std::chrono_literals;

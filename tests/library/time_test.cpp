@@ -84,7 +84,7 @@ TEST_CASE("timers that are stopped, spent or unreachable keep no memory") {
   const std::size_t before = live_heap();
   weft::run([] {
     weft::WaitGroup fired;
-    for (int i = 0; i < 50'000; ++i) {
+    for (int i = 0; i < weft::test::shortened_if_shaken(50'000); ++i) {
       const weft::Ticker abandoned(1h);
       weft::after_func(1h, [] {}).stop();
       fired.add(1);

@@ -14,6 +14,7 @@
 #include "base/signal/interrupt.hpp"
 #include "gc/cycle/cycle.hpp"
 #include "rt/sched/processor.hpp"
+#include "tests/shake/shaken.hpp"
 
 namespace weft::base {
 namespace {
@@ -104,3 +105,5 @@ void shake_collector() noexcept {
 }
 
 }  // namespace weft::base
+
+void weft::test::only_in_shaken_build() {}
