@@ -51,7 +51,7 @@ TEST_CASE("the tools say nothing of correct programs") {
   const std::string tool = GENERATE("address", "thread", "valgrind");
   LEAVE_OUT_IF(!can_use(tool), << kOtherTool);
   const auto [scenario, procs] =
-      GENERATE(table<std::string, int>({{"preemption and orderings", 1}, {"orderings", 4}, {"memory and owners", 2}}));
+      GENERATE(table<std::string, int>({{"orderings and preemption", 1}, {"orderings", 4}, {"memory and owners", 2}}));
   const ProcessResult result = run_under(tool, scenario, procs);
   CAPTURE(tool, scenario, procs, result);
   check_quiet(result);

@@ -5,8 +5,8 @@ int main(int argc, char** argv) {
   using namespace weft::test;
   return run_scenario(argc, argv,
                       {{"orderings", use_every_ordering},
-                       // These share a process, since Valgrind takes longer to start than they take to run.
-                       {"preemption and orderings", [] { stop_goroutines_anywhere(), use_every_ordering(); }},
+                       // Valgrind is slow to start, so these share. The second of each pair tests the exit.
+                       {"orderings and preemption", [] { use_every_ordering(), stop_goroutines_anywhere(); }},
                        {"memory and owners", [] { use_memory_well(), exit_with_owners(); }},
                        {"goroutine leak", prove_a_leak},
                        {"races", race_in_many_ways},
