@@ -7,7 +7,8 @@
 namespace weft::base {
 
 // Clears the dead stack below the caller, whose stale words would otherwise show in the gaps of the next frames.
-// AddressSanitizer would put a red zone, which is not cleared, just where the first of them goes.
+// Under AddressSanitizer the array would be in a fake frame, or below a red zone. That is not cleared, and once this
+// returns it is ordinary stack again, which the next frames take and scans read.
 template <std::size_t Bytes>
 [[gnu::noinline, gnu::no_sanitize_address]] void wipe_stack() {
   std::array<std::byte, Bytes> dead;

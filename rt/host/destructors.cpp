@@ -53,7 +53,7 @@ bool is_blocked(const Runner& runner) { return runner.goroutine->status >= Statu
 // it left in the gaps of their frames would keep objects alive that the program has no way to let go of.
 template <void (*Body)()>
 void on_wiped_stack() {
-  // Red zones make frames several times larger.
+  // With AddressSanitizer's larger frames, one that is blocked in a destructor is about 6 KiB deep.
   base::tools::has_asan() ? base::wipe_stack<12 * base::kKiB>() : base::wipe_stack<2 * base::kKiB>();
   Body();
 }
