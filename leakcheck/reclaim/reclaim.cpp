@@ -15,6 +15,7 @@
 #include "leakcheck/proof/cycle.hpp"
 #include "leakcheck/reclaim/unwindable.hpp"
 #include "leakcheck/report/gather.hpp"
+#include "rt/goroutine/registry.hpp"
 #include "rt/sync/evict.hpp"
 #include "rt/synctest/bubble.hpp"
 
@@ -69,9 +70,7 @@ class Reclaimer {
     Goroutine* goroutine;
     std::uint64_t id;
 
-    [[nodiscard]] bool has_ended() const {
-      return goroutine->status == rt::Status::kDead || __atomic_load_n(&goroutine->id, __ATOMIC_RELAXED) != id;
-    }
+    [[nodiscard]] bool has_ended() const { return rt::has_ended(*goroutine, id); }
     [[nodiscard]] bool is_blocked() const {
       return goroutine->status >= rt::Status::kWaiting && can_leak(goroutine->reason);
     }

@@ -28,6 +28,11 @@ void init_goroutines();
 Goroutine* new_goroutine(bool is_system);
 void free_goroutine(Goroutine& goroutine);
 
+// Whether the goroutine `id`, whose record this was, has ended. The record may be another's by now.
+inline bool has_ended(const Goroutine& record, std::uint64_t id) {
+  return record.status == Status::kDead || __atomic_load_n(&record.id, __ATOMIC_RELAXED) != id;
+}
+
 struct GoroutineCounts {
   std::uint64_t started = 0;
   std::uint64_t ended = 0;

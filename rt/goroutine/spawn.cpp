@@ -62,6 +62,12 @@ void spawn_or_die(Fn fn, const Origin& origin, bool is_system, std::uint8_t stac
   launch(*child, fn);
 }
 
+// For one that has only its last few steps left. Until they are done a cycle would scan its stack, where stale words
+// keep the garbage of the frames that have returned.
+void await_end(const Goroutine& goroutine, std::uint64_t id) {
+  for (base::Backoff backoff; !has_ended(goroutine, id);) current_goroutine() != nullptr ? yield() : backoff.wait();
+}
+
 }  // namespace
 
 Goroutine& create_goroutine(std::size_t closure_bytes, StackSize stack, const void* created_at) {
@@ -127,8 +133,10 @@ void detail::cancel_spawn(void* closure) noexcept {
   };
   rt::Goroutine& child = rt::create_goroutine(sizeof task, kDefaultStack, __builtin_return_address(0));
   child.is_main = rt::calling_goroutine() == nullptr;
+  const std::uint64_t id = child.id;
   rt::launch(child, task);
   finished.wait();
+  rt::await_end(child, id);
   base::race::acquire(&finished);
 }
 

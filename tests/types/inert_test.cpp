@@ -125,18 +125,25 @@ static_assert(!is_inert<Map<std::string, int>>() && !is_inert<Map<int, int, Hash
 // NOLINTEND(modernize-*, performance-*, bugprone-*)
 // clang-format on
 
+constexpr std::ptrdiff_t kBytes = 1 << 20;
+
+inline std::ptrdiff_t left_by_one_cycle(void (*make_garbage)()) {
+  survivors();
+  const std::size_t before = gc_stats().heap_bytes;
+  run(make_garbage);
+  collect();
+  return static_cast<std::ptrdiff_t>(gc_stats().heap_bytes - before);
+}
+
+// The rounds give the shaken build its chances to stop run()'s goroutine on its way out.
 TEST_CASE("inert objects are freed by the cycle that finds them dead") {
-  const auto live_after = [](auto make_garbage) {
-    survivors();
-    const std::size_t before = gc_stats().heap_bytes;
-    run(make_garbage);
-    collect();
-    return static_cast<std::ptrdiff_t>(gc_stats().heap_bytes - before);
-  };
-  constexpr std::size_t kBytes = 1 << 20;
-  CHECK(live_after([] { make<Only<Array<char>>>(make_array<char>(kBytes)); }) < std::ptrdiff_t{kBytes / 2});
-  CHECK(live_after([] { make<std::pair<Array<char>, Tracked>>(make_array<char>(kBytes), 0); }) >
-        std::ptrdiff_t{kBytes / 2});
+  for (int round = 0; round < 5; ++round) {
+    CHECK(left_by_one_cycle([] { make<Only<Array<char>>>(make_array<char>(kBytes)); }) < kBytes / 2);
+  }
+}
+
+TEST_CASE("what a destructor can reach outlasts that cycle", "[unshaken]") {
+  CHECK(left_by_one_cycle([] { make<std::pair<Array<char>, Tracked>>(make_array<char>(kBytes), 0); }) > kBytes / 2);
 }
 
 }  // namespace weft::test::inert
