@@ -28,6 +28,9 @@ function(add_corpus name package)
       COMMAND_EXPAND_LISTS VERBATIM)
     add_executable(corpus_${build} ${object})
     target_link_libraries(corpus_${build} PRIVATE weft)
+    if(NOT build STREQUAL "clang_O2") # Reading it is most of each pattern's time, and other folders cover GCC's.
+      target_link_options(corpus_${build} PRIVATE LINKER:--strip-debug)
+    endif()
     set_target_properties(corpus_${build} PROPERTIES
       LINKER_LANGUAGE CXX OUTPUT_NAME ${build} RUNTIME_OUTPUT_DIRECTORY corpus_test.programs)
     add_dependencies(corpus_test corpus_${build})
