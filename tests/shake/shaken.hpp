@@ -5,8 +5,10 @@ namespace weft::test {
 
 [[gnu::weak]] void only_in_shaken_build();
 
-// For a loop that is long in order to add up memory or depth. The plain build runs all of it, and the shaken build,
-// where a step costs many times more, meets each of its points in the first few.
-inline int shortened_if_shaken(int steps) { return only_in_shaken_build != nullptr ? steps / 10 : steps; }
+inline bool is_shaken() { return only_in_shaken_build != nullptr; }
+
+// For a loop that is long in order to add up memory or depth, or to overlap cycles. The plain build runs all of it. In
+// the shaken build a step costs many times more, and the first few meet each of its points.
+inline int shortened_if_shaken(int steps) { return is_shaken() ? steps / 10 : steps; }
 
 }  // namespace weft::test

@@ -107,7 +107,7 @@ int first_difference(unsigned seed) {
   Dice dice(seed);
   Dice same_dice(seed);
   const Collecting collecting;
-  for (int step = 0; step < 3000 || !collecting.has_done(3); ++step) {
+  for (int step = 0; step < shortened_if_shaken(3000) || !collecting.has_done(3); ++step) {
     change_vector(vector, dice);
     change_vector(vector_model, same_dice);
     const bool agree =
@@ -161,7 +161,7 @@ TEST_CASE("a container can be replaced by a part of itself") {
   CHECK(node.named.at(2).payload->value() == 7);
 }
 
-TEST_CASE("removed elements are destroyed at once, and stop being reachable") {
+TEST_CASE("removed elements are destroyed at once, and stop being reachable", "[unshaken]") {
   Vector<Item> vector;
   Map<int, Item> map;
   run([&] {

@@ -186,7 +186,8 @@ TEST_CASE("NativeMemory counts for as long as it is reachable") {
   CHECK(gc_stats().heap_bytes < kBytes);
 }
 
-TEST_CASE("loops that make garbage with destructors stay in bounded memory") {
+// Shaken, millions of destructors would take minutes.
+TEST_CASE("loops that make garbage with destructors stay in bounded memory", "[unshaken]") {
   LEAVE_OUT_IF(has_tool(), "the tool has its own allocator, and this bounds memory");
   const std::string loop = GENERATE("strings", "slow", "large strings", "wrapped vectors", "native");
   const std::string procs = GENERATE("1", "4");

@@ -233,7 +233,7 @@ int failures_of(FunctionRef<bool()> step) {
   std::atomic<int> failures = 0;
   const Collecting collecting;
   const auto work = [&] {
-    for (int i = 0; i < 5000 || !collecting.has_done(4); ++i) {
+    for (int i = 0; i < shortened_if_shaken(5000) || !collecting.has_done(4); ++i) {
       failures += step() ? 0 : 1;
       if (i % 256 == 0) yield();
     }

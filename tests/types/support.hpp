@@ -4,6 +4,7 @@
 #include <thread>
 #include <weft/weft.hpp>
 
+#include "tests/shake/shaken.hpp"
 #include "tests/support/procs.hpp"
 
 namespace weft::test {
@@ -44,8 +45,9 @@ class Collecting {
   Collecting(const Collecting&) = delete;
   Collecting& operator=(const Collecting&) = delete;
 
-  // Whether `cycles` have ended since it was made.
-  [[nodiscard]] bool has_done(int cycles) const { return cycles_ >= cycles; }
+  // Whether `cycles` have ended since it was made. The shaken build starts cycles by itself, and there collect() can
+  // wait a minute for destructors, since beside busy threads nearly every step of their goroutine is shaken.
+  [[nodiscard]] bool has_done(int cycles) const { return cycles_ >= cycles || is_shaken(); }
 
  private:
   std::atomic<int> cycles_ = 0;
