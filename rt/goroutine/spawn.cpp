@@ -7,6 +7,7 @@
 #include "rt/goroutine/heritage.hpp"
 #include "rt/goroutine/quarantine.hpp"
 #include "rt/goroutine/registry.hpp"
+#include "rt/process/exit.hpp"
 #include "rt/sched/escort.hpp"
 #include "rt/sched/ready.hpp"
 #include "rt/sched/switch.hpp"
@@ -63,9 +64,10 @@ void spawn_or_die(Fn fn, const Origin& origin, bool is_system, std::uint8_t stac
 }
 
 // For one that has only its last few steps left. Until they are done a cycle would scan its stack, where stale words
-// keep the garbage of the frames that have returned.
+// keep the garbage of the frames that have returned. For a static destructor it may have been halted short of them.
 void await_end(const Goroutine& goroutine, std::uint64_t id) {
-  for (base::Backoff backoff; !has_ended(goroutine, id);) current_goroutine() != nullptr ? yield() : backoff.wait();
+  for (base::Backoff backoff; !has_ended(goroutine, id) && !has_halted_for_exit();)
+    current_goroutine() != nullptr ? yield() : backoff.wait();
 }
 
 }  // namespace

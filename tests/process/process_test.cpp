@@ -143,7 +143,8 @@ TEST_CASE("there is no deadlock while a timer, a call, a thread or a destructor 
 }
 
 TEST_CASE("an exit handler that waits for a goroutine finishes") {
-  const ProcessResult result = end_by(GENERATE("exit awaits a goroutine", "exit awaits a lock"));
+  const ProcessResult result =
+      end_by(GENERATE("exit awaits a goroutine", "exit runs a goroutine", "exit awaits a lock"));
   CHECK((result.ok() && result.out == "finished"));
 }
 

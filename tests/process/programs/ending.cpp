@@ -179,6 +179,11 @@ void exit_awaits_goroutine() {
   });
 }
 
+void exit_runs_goroutine() {
+  run([] {});
+  at_exit([] { run([] { say("finished"); }); });
+}
+
 void exit_awaits_lock() {
   static std::mutex mutex;
   static std::atomic<bool> is_exiting;
@@ -281,6 +286,7 @@ int main(int argc, char** argv) {
                        {"select moves into its channel", move_into_own_channel<true>},
                        {"false alarms", false_alarms},
                        {"exit awaits a goroutine", exit_awaits_goroutine},
+                       {"exit runs a goroutine", exit_runs_goroutine},
                        {"exit awaits a lock", exit_awaits_lock},
                        {"exit awaits nothing",
                         [] {
