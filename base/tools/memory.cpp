@@ -117,8 +117,12 @@ bool is_forbidden(std::uintptr_t address) {
 
 bool is_shadow(Range mapping) {
   if (has_valgrind()) return mapping.base >= kValgrindStart && is_forbidden(mapping.end() - sizeof(void*));
-  if (locate != nullptr)  // Clang hides it from a shared weft, which then reads the pages of shadow that are in use.
-    return std::string_view(locate(mapping.base, nullptr, 0, nullptr, nullptr)).ends_with("shadow");
+  if (locate != nullptr) {  // Clang hides it from a shared weft, which then reads the pages of shadow that are in use.
+    // Of any other mapping it asks its symbolizer, which is slow, and takes locks that a stopped thread may hold.
+    constexpr std::size_t kSeldomTheProgramsOwn = std::size_t{16} << 30U;
+    return mapping.size >= kSeldomTheProgramsOwn &&
+           std::string_view(locate(mapping.base, nullptr, 0, nullptr, nullptr)).ends_with("shadow");
+  }
   if (!has_asan()) return false;
   std::size_t scale = 0;
   std::uintptr_t offset = 0;
