@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include <array>
 #include <cerrno>
 #include <climits>
 
@@ -83,15 +84,17 @@ bool install_behind_gate(ChainedHandler& chain, int signal, ChainedHandler::Func
   return true;
 }
 
-// It is nearly always asleep, in a call that the tool makes without libc.
+// It is nearly always asleep, in a call that the tool makes without libc. A forked child may have two.
 bool is_tsan_thread(pid_t tid) {
-  static constinit pid_t known = 0;  // Freezes take turns.
-  if (!race::is_on() || known != 0) return tid == known;
+  static constinit std::array<pid_t, 2> known{};  // Freezes take turns.
+  if (!race::is_on()) return false;
+  if (tid == known[0] || tid == known[1]) return true;
   const std::optional<SleepingCall> sleeping = read_sleeping_call(tid);
   if (!sleeping || sleeping->call.number != SYS_nanosleep || !tsan_code.contains(sleeping->pc)) return false;
   const std::optional<ThreadStatus> status = read_thread_status(tid);
-  if (status && (status->blocked & signal_bit(SIGURG)) != 0) known = tid;
-  return tid == known;
+  if (!status || (status->blocked & signal_bit(SIGURG)) == 0) return false;
+  known = {tid, known[0]};
+  return true;
 }
 
 }  // namespace weft::base
