@@ -4,6 +4,7 @@
 
 #include "base/random.hpp"
 #include "base/signal/interrupt.hpp"
+#include "base/tools/present.hpp"
 #include "rt/sched/machine.hpp"
 #include "rt/sched/ready.hpp"
 #include "rt/sched/sysmon.hpp"
@@ -17,6 +18,8 @@ using base::Nanos;
 constexpr Nanos kGrace = base::kMillisecond;
 // One that is never seen outside libc, as in a loop of large memcpys, is stopped there after all.
 constexpr int kMostLooksInLibc = 5000;
+// AddressSanitizer's malloc is so slow that a loop around it may be outside for only one look in thousands.
+constexpr int kMostLooksUnderAsan = 100'000;
 constexpr Nanos kHaltLookPeriod = 20 * base::kMicrosecond;
 
 constinit std::atomic<int> looks_left{0};
@@ -44,7 +47,7 @@ bool run_one_out_of_libc() {
 void halt_goroutines(Nanos patience) {
   const base::Critical critical;
   const Nanos start = base::now();
-  looks_left = kMostLooksInLibc;
+  looks_left = base::tools::has_asan() ? kMostLooksUnderAsan : kMostLooksInLibc;
   begin_halt();
   const Processor* own = current_processor();
   for (Nanos now = start; now < start + patience; now = base::now()) {
