@@ -227,6 +227,7 @@ TEST_CASE("no goroutine of a random program is called leaked if it can still be 
   CHECK(find_leaks().retracted == 0);
   CHECK(woken > 40);
   CAPTURE(stuck, proven);
+  LEAVE_OUT_IF(has_tsan(), << kToolKeepsAddress);
   CHECK(proven > stuck / 2);  // A pointer into frames exposes all of them, and any stale word may spare a leak.
 }
 

@@ -147,6 +147,7 @@ TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
     CHECK(count_with(report, LeakCause::kNothingToWake) == 3);
   }
   SECTION("a WaitGroup in the heap") {
+    LEAVE_OUT_IF(has_tsan(), << kToolKeepsAddress);
     require_leaks(1, [] {
       const auto group = make<WaitGroup>();
       group->add(1);
@@ -154,6 +155,7 @@ TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
     });
   }
   SECTION("a WaitGroup and a channel that are shared by reference") {
+    LEAVE_OUT_IF(has_tsan(), << kToolKeepsAddress);
     require_leaks(4, [] {
       go([] {
         const Chan<int> results;
@@ -164,6 +166,7 @@ TEST_CASE("each kind of wait is proven leaked once nothing can end it") {
     });
   }
   SECTION("a Cond and a Semaphore") {
+    LEAVE_OUT_IF(has_tsan(), << kToolKeepsAddress);
     require_leaks(2, [] {
       go([] {
         Mutex mutex;

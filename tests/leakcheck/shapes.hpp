@@ -4,11 +4,15 @@
 #include <weft/weft.hpp>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/tools.hpp"
 
 namespace weft::test {
 
 // Long enough for a loaded machine. A check that finds only proofs, or nothing, returns at once.
 inline const LeakOptions kPatient{.patience = std::chrono::seconds(10)};
+
+inline constexpr const char* kToolKeepsAddress =
+    "the tool keeps the address of each lock and group, which makes a suspect of this leak";
 
 inline std::size_t count_with(const LeakReport& report, LeakCause cause) {
   std::size_t count = 0;

@@ -56,12 +56,12 @@ void stuck_team() {
 }
 
 [[gnu::noinline]] void leak_alone(int way) {
-  WaitGroup group;
-  group.add(1);
   if (way == 0) Chan<int>().recv();
   if (way == 1) Chan<int>().send(1);
   if (way == 2) select(on_recv(Chan<int>()), on_recv(Chan<int>()));
   if (way == 3) select();
+  WaitGroup group;
+  group.add(1);
   group.wait();
 }
 
@@ -115,6 +115,7 @@ TEST_CASE("a leak is charged for what only leaks keep alive, in every report") {
 }
 
 TEST_CASE("root causes come first, with those that are stuck behind them beneath") {
+  LEAVE_OUT_IF(has_tsan(), << kToolKeepsAddress);
   const LeakReport report = require_leaks(3, stuck_team);
   REQUIRE(report.findings.size() == 2);
   CHECK(report.findings[0].wait_reason == "chan send");
@@ -129,6 +130,7 @@ TEST_CASE("root causes come first, with those that are stuck behind them beneath
 TEST_CASE("a leak is not blamed for one that it only happened to wake") {
   set_max_procs(1);
   const int way = GENERATE(range(0, 5));
+  LEAVE_OUT_IF(way == 4 && has_tsan(), << kToolKeepsAddress);
   const bool sends = GENERATE(false, true);
   const bool is_first = GENERATE(false, true);
   const LeakReport report = require_leaks(2, [&] {

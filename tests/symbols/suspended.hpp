@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/context.hpp"
+#include "base/tools/memory.hpp"
 #include "base/unwind.hpp"
 
 // Keeps the call before it from becoming a jump, which would leave no frame.
@@ -32,16 +33,15 @@ class Coroutine {
  public:
   void start(std::function<void()> body) {
     body_ = std::move(body);
-    context_ = base::make_context(top(), stack_.size(), [](base::Transfer transfer) {
-      auto& self = *static_cast<Coroutine*>(transfer.data);
-      self.caller_ = transfer.from;
-      self.body_();
-      for (;;) self.suspend();
-    });
+    context_ = base::make_context(top(), stack_.size(), enter);
     resume();
   }
 
-  void resume() { context_ = base::switch_context(context_, this).from; }
+  void resume() {
+    context_ = base::switch_context(context_, this).from;
+    // Tests copy the frames, and leave them for the next body to run over, so no red zone may stay.
+    base::tools::allow({reinterpret_cast<std::uintptr_t>(stack_.data()), stack_.size()});
+  }
   [[gnu::noinline]] void suspend() { caller_ = base::switch_context(caller_, nullptr).from; }
 
   [[nodiscard]] const void* context() const { return context_; }
@@ -49,6 +49,14 @@ class Coroutine {
   void* top() { return stack_.data() + stack_.size(); }
 
  private:
+  // Not a lambda: AddressSanitizer would see its thunk call a function that never returns, on an unknown stack.
+  static void enter(base::Transfer transfer) {
+    auto& self = *static_cast<Coroutine*>(transfer.data);
+    self.caller_ = transfer.from;
+    self.body_();
+    for (;;) self.suspend();
+  }
+
   std::vector<std::byte> stack_{std::size_t{128} * 1024};
   std::function<void()> body_;
   void* context_ = nullptr;

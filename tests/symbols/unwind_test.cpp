@@ -102,7 +102,6 @@ TEST_CASE("a switch carries a value each way") {
 
 // This also guards what the assembly assumes of Boost's layout: frames of variable size need the right frame pointer.
 TEST_CASE("another thread sees a suspended stack as it saw itself, and leaves it untouched") {
-  LEAVE_OUT_IF(has_tool(), "it copies a stack whole, with its red zones, and shares it with no edge");
   Coroutine coroutine;
   Route route{&coroutine, {0, 5, 4, 3, 6}, {0, 48, 0, 0, 160}};
   run(route);

@@ -40,7 +40,10 @@ struct Tree {
 
 // `bytes` is a power of two.
 Ptr<Tree> grow(std::size_t bytes) {
-  return bytes <= 2 * sizeof(Tree) ? weft::make<Tree>() : weft::make<Tree>(grow(bytes / 2), grow(bytes / 2));
+  if (bytes <= 2 * sizeof(Tree)) return weft::make<Tree>();
+  std::array<Ptr<Tree>, 2> halves;  // With two calls every node has its own traceback, and ThreadSanitizer keeps each.
+  for (Ptr<Tree>& half : halves) half = grow(bytes / 2);
+  return weft::make<Tree>(std::move(halves[0]), std::move(halves[1]));
 }
 
 void litter(std::size_t bytes) {

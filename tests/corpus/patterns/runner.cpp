@@ -1,12 +1,15 @@
-// Checks every pair of twins and runs every scenario, or only the one that is named.
+// Checks every pair of twins and runs every scenario, or only the one that is named. `~name` leaves out a
+// scenario, or the twin that leaks.
 //
 // Each gets a process of its own. Otherwise a stale word that one left behind could point to an object of the next, and
 // make a suspect of its leak.
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -67,14 +70,16 @@ bool passes_alone(const Entry& entry, bool fixed) {
   return false;
 }
 
-bool run_all(std::string_view only) {
+bool run_all(const std::vector<std::string_view>& args) {
+  const std::string_view only = args.empty() || args[0].starts_with('~') ? "" : args[0];
   std::size_t pairs = 0;
   std::size_t scenarios = 0;
   std::size_t wrong = 0;
   for (const Entry& entry : entries()) {
     if (!only.empty() && only != entry.name) continue;
     ++(entry.program != nullptr ? pairs : scenarios);
-    if (!passes_alone(entry, false)) ++wrong;
+    const bool is_left_out = std::find(args.begin(), args.end(), "~" + std::string(entry.name)) != args.end();
+    if (!is_left_out && !passes_alone(entry, false)) ++wrong;
     if (entry.program != nullptr && !passes_alone(entry, true)) ++wrong;
   }
   std::cout << pairs << " pairs, " << scenarios << " scenarios, " << wrong << " wrong\n";
@@ -95,4 +100,4 @@ bool add_scenario(const char* name, void (*body)()) noexcept {
 
 }  // namespace weft::corpus
 
-int main(int argc, char** argv) { return weft::corpus::run_all(argc > 1 ? argv[1] : "") ? 0 : 1; }
+int main(int argc, char** argv) { return weft::corpus::run_all({argv + 1, argv + argc}) ? 0 : 1; }
