@@ -14,6 +14,7 @@
 #include "base/helper_thread.hpp"
 #include "base/object_file.hpp"
 #include "base/tools/present.hpp"
+#include "base/tools/race.hpp"
 #include "base/watchdog.hpp"
 
 namespace weft::base {
@@ -31,6 +32,7 @@ class SymbolCache {
  public:
   // Never destroyed: a crash or a report may come during exit.
   static SymbolCache& instance() {
+    const race::Unwatched unwatched;  // ThreadSanitizer sees the allocation, but not the guard that orders it.
     static auto* const cache = new SymbolCache;
     return *cache;
   }

@@ -1,15 +1,30 @@
 #include "rt/poll/descriptor.hpp"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <mutex>
 #include <weft/rt/go.hpp>
 
 #include "base/cpu/raw_call.hpp"
 #include "base/fork.hpp"
+#include "base/tools/race.hpp"
 #include "rt/poll/poller.hpp"
 #include "rt/poll/seat.hpp"
 #include "rt/start.hpp"
 
 namespace weft::rt {
+namespace {
+
+// ThreadSanitizer saw the descriptor made, and must see it go, or it would take the number's next user for a racer.
+long close_descriptor(int number) {
+  if (!base::race::is_on()) return base::raw_call(SYS_close, number);
+  const base::KeepErrno keep;
+  const base::race::Unwatched unwatched;
+  return ::close(number) == 0 ? 0 : -errno;
+}
+
+}  // namespace
 
 void Descriptor::Side::wake_all(Wakeups& wakeups) {
   for (WaiterQueue* queue : {&holder, &line}) {
@@ -59,7 +74,7 @@ int Descriptor::close() {
   if (base::is_forked_child) {  // The poller and the waiters are its parent's.
     const bool was_open = !is_closed_;
     is_closed_ = true;
-    return was_open ? static_cast<int>(-base::raw_call(SYS_close, number_)) : 0;
+    return was_open ? static_cast<int>(-close_descriptor(number_)) : 0;
   }
   {
     Wakeups wakeups;
@@ -78,7 +93,7 @@ int Descriptor::drop_hold() {
   if (--holds_ != 0) return 0;
   // Closing alone would leave it registered while a duplicate exists, as in a child process.
   if (is_polled_) poller::remove(number_);
-  const auto close_number = [this] { return base::raw_call(SYS_close, number_); };
+  const auto close_number = [this] { return close_descriptor(number_); };
   const long result = is_fresh_ ? close_number() : blocking(close_number);
   return result == -EINTR ? 0 : static_cast<int>(-result);  // Linux has closed it all the same.
 }

@@ -1,5 +1,7 @@
 // Two goroutines write one variable, with and without something that orders them.
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <shared_mutex>
@@ -224,10 +226,17 @@ void reuse_memory() {
   }
 }
 
+// The tool does not see the second descriptor made, as with the one that std::filesystem lists a directory through.
+void reuse_descriptor() {
+  together([] { net::listen("tcp", "127.0.0.1:0").close(); },
+           [] { expect(close(static_cast<int>(syscall(SYS_dup, STDERR_FILENO))) == 0); });
+}
+
 }  // namespace
 
 void use_every_ordering() {
-  for (void (*part)() : {order_by_channels, order_by_locks, order_by_handing_over, order_by_calls, reuse_memory})
+  for (void (*part)() :
+       {order_by_channels, order_by_locks, order_by_handing_over, order_by_calls, reuse_memory, reuse_descriptor})
     run(part);
 }
 
