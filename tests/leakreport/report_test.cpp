@@ -55,14 +55,18 @@ void stuck_team() {
   go([stop] { background_loop(stop); });
 }
 
+// Each way has a frame of its own: in the slots of the others, stale words would pass for pointers.
 [[gnu::noinline]] void leak_alone(int way) {
-  if (way == 0) Chan<int>().recv();
-  if (way == 1) Chan<int>().send(1);
-  if (way == 2) select(on_recv(Chan<int>()), on_recv(Chan<int>()));
-  if (way == 3) select();
-  WaitGroup group;
-  group.add(1);
-  group.wait();
+  static constexpr std::array<void (*)(), 5> kWays{[] { Chan<int>().recv(); }, [] { Chan<int>().send(1); },
+                                                   [] { select(on_recv(Chan<int>()), on_recv(Chan<int>())); },
+                                                   [] { select(); },
+                                                   [] {
+                                                     WaitGroup group;
+                                                     group.add(1);
+                                                     group.wait();
+                                                   }};
+  kWays.at(way)();
+  detail::keep_frame();
 }
 
 // Its frame covers the place where its goroutine was parked before.
