@@ -1,6 +1,7 @@
 #include "base/signal/tsan_gate.hpp"
 
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -26,6 +27,8 @@ namespace {
 constinit ChainedHandler::Function gated_handler = nullptr;
 constinit ChainedHandler::Function tsan_handler = nullptr;
 constinit Range tsan_code;  // Where the tool is linked statically, that is all of the program.
+// The tool holds all its locks across fork. Its own handlers, being older, run inside those that set this.
+[[gnu::tls_model("initial-exec")]] constinit thread_local volatile bool is_forking = false;
 
 // The tool does the waiting for a static's initialiser and for call_once. Its own locks wait for a word that is zero.
 bool awaits_initialiser(const ucontext_t& context) {
@@ -37,7 +40,7 @@ bool awaits_initialiser(const ucontext_t& context) {
 bool can_stop_at(const ucontext_t& context) {
   const KeepErrno keep;
   const std::uintptr_t pc = machine::pc(context);
-  if (!is_readable(pc)) return false;
+  if (is_forking || !is_readable(pc)) return false;
   if (tsan_code.contains(pc)) return awaits_initialiser(context);
   if (!is_system_code(pc) || machine::call_ahead(context)) return true;
   const long result = machine::result(context);
@@ -74,6 +77,7 @@ bool install_behind_gate(ChainedHandler& chain, int signal, ChainedHandler::Func
   gated_handler = handler;
   if (!chain.install(signal, handle_late)) return false;
   find_system_code();
+  pthread_atfork([] { is_forking = true; }, [] { is_forking = false; }, [] { is_forking = false; });
   tsan_code = code_around(reinterpret_cast<std::uintptr_t>(tools::tsan_init));
   struct sigaction action {};
   libc_sigaction(signal, nullptr, &action);
