@@ -158,11 +158,11 @@ weft_status select_case(std::span<const weft_case> cases, std::int64_t timeout, 
                        ? ChannelOp{channel_for(one.chan, kMaySend), const_cast<weft_case*>(&one), put_case, true}
                        : ChannelOp{channel_for(one.chan, kMayReceive), &landing};
   }
-  const Receiver<Time> alarm = timeout > 0 ? after(Duration(timeout)) : Receiver<Time>();
+  const Receiver<Time> alarm = timeout > 0 && timeout != WEFT_FOREVER ? after(Duration(timeout)) : Receiver<Time>();
   Time ticked;
   if (alarm) ops[count++] = {detail::ChanAccess::channel(alarm), &ticked};
 
-  const detail::Selected selected = detail::select_ops({ops, count}, timeout != 0);
+  const detail::Selected selected = detail::select_ops({ops, count}, timeout > 0);
   if (selected.index >= cases.size()) {
     settle_bells(cases);
     return WEFT_TIMEOUT;

@@ -32,7 +32,6 @@ Context capi::context_of(const weft_context* context) { return context != nullpt
 [[gnu::noinline]] weft_context* weft_context_new(const weft_context* parent, int64_t timeout) {
   const void* const caller = __builtin_return_address(0);
   return guarded([&] {
-    // Unlike a wait's, this timeout is often what is left of another, and may have run out.
     const auto [context, cancel] =
         timeout == WEFT_FOREVER ? with_cancel(context_of(parent)) : with_timeout(context_of(parent), Duration(timeout));
     ChanAccess::channel(context.done())->made_at = reinterpret_cast<std::uintptr_t>(place_of_call(caller));

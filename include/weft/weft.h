@@ -160,7 +160,7 @@ weft_status weft_collect(void);
 typedef struct weft_chan weft_chan;
 
 #define WEFT_MAX_VALUE_SIZE 64
-#define WEFT_FOREVER INT64_C(-1)
+#define WEFT_FOREVER INT64_MAX
 
 weft_chan* weft_chan_new(size_t value_size, size_t capacity);
 // A buffered channel for an event loop. `*descriptor` is readable whenever a receive would not block, and stays so
@@ -187,7 +187,8 @@ typedef struct weft_case {
 } weft_case;
 
 // Carries out one of the cases that are ready, chosen uniformly, and returns what weft_send() or weft_recv() would.
-// `timeout` may be 0 or WEFT_FOREVER. `*chosen`, unless that is NULL, gets the case's index, or `count` for none.
+// It waits for `timeout`, which may be WEFT_FOREVER, and not at all for 0 or less. `*chosen`, unless that is NULL, gets
+// the case's index, or `count` for none.
 weft_status weft_select(const weft_case* cases, size_t count, int64_t timeout, size_t* chosen);
 
 // Contexts. A weft_context is a managed object, and NULL is the background, which is never done and has no values.
