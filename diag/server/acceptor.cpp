@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <new>
 #include <system_error>
 
 #include "base/helper_thread.hpp"
@@ -53,27 +54,33 @@ void Acceptor::run() {
     if (!has_caller) continue;
     const int descriptor = accept4(listener_.descriptor, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     // If descriptors have run out, the caller stays queued and poll() would return at once.
-    descriptor >= 0 ? admit(descriptor) : base::sleep_for(10 * base::kMillisecond);
+    descriptor >= 0 ? admit(Socket(descriptor)) : base::sleep_for(10 * base::kMillisecond);
   }
 }
 
-void Acceptor::admit(int descriptor) {
-  Connection& connection = connections_.emplace_back(descriptor);
-  const auto refuse = [&](const std::string& reason) {
-    turn_away(descriptor, {503, reason});
-    connections_.pop_back();
-  };
-  if (connections_.size() > kMostConnections) {
-    return refuse(fmt::format("the debug server takes {} connections at a time", kMostConnections));
+void Acceptor::admit(Socket socket) try {
+  const int descriptor = socket.descriptor;
+  if (connections_.size() == kMostConnections) {
+    return turn_away(descriptor, {503, fmt::format("the debug server takes {} connections at a time", kMostConnections)});
   }
+  std::list<Connection> newcomer;
+  Connection& connection = newcomer.emplace_back(std::move(socket));
   try {
-    connection.thread = base::start_helper_thread("weft-debug", [this, &connection] {
-      serve_(connection.socket.descriptor);
-      connection.is_over = true;
-    });
+    connection.thread = base::start_helper_thread("weft-debug", [this, &connection] { attend(connection); });
+    connections_.splice(connections_.end(), newcomer);
   } catch (const std::system_error& error) {
-    refuse(error.what());
+    turn_away(descriptor, {503, error.what()});
   }
+} catch (const std::bad_alloc&) {  // The caller has been hung up on, since a refusal would take memory too.
+}
+
+void Acceptor::attend(Connection& connection) {
+  try {
+    serve_(connection.socket.descriptor);
+  } catch (const std::bad_alloc&) {
+    shutdown(connection.socket.descriptor, SHUT_RDWR);
+  }
+  connection.is_over = true;
 }
 
 }  // namespace weft::diag

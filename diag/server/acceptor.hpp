@@ -6,6 +6,7 @@
 #include <functional>
 #include <list>
 #include <thread>
+#include <utility>
 #include <weft/rt/net_address.hpp>
 
 namespace weft::diag {
@@ -27,14 +28,14 @@ class Acceptor {
   struct Socket {
     explicit Socket(int descriptor) : descriptor(descriptor) {}
     ~Socket();
-    Socket(const Socket&) = delete;
-    Socket& operator=(const Socket&) = delete;
+    Socket(Socket&& other) noexcept : descriptor(std::exchange(other.descriptor, -1)) {}
+    Socket& operator=(Socket&&) = delete;
 
-    const int descriptor;
+    int descriptor;
   };
 
   struct Connection {
-    explicit Connection(int descriptor) : socket(descriptor) {}
+    explicit Connection(Socket socket) : socket(std::move(socket)) {}
 
     Socket socket;  // It outlives the thread, so that its number is not reused while it may yet be shut down.
     std::atomic<bool> is_over{false};
@@ -42,7 +43,8 @@ class Acceptor {
   };
 
   void run();
-  void admit(int descriptor);
+  void admit(Socket socket);
+  void attend(Connection& connection);
 
   std::function<void(int)> serve_;
   Socket listener_;

@@ -102,6 +102,13 @@ TEST_CASE("the debug server keeps a caller waiting until there is a descriptor, 
     CHECK_THAT(result->out, StartsWith("HTTP/1.1 503 ") && ContainsSubstring("ulimit -u"));
 }
 
+TEST_CASE("the debug server outlives the failure of each allocation that a request makes") {
+  LEAVE_OUT_IF(has_tool(), "it replaces operator new");
+  const ProcessResult result = run_program("starved_server", {});
+  INFO(result);
+  CHECK(result.ok());
+}
+
 TEST_CASE("with no more threads, those that there are do all the work") {
   const auto result = ordeal({"threads", "0", "warm"});
   if (!result) return;
