@@ -169,7 +169,9 @@ TEST_CASE("no destructor runs inside make, so one may take a lock that the maker
       });
     }
   });
-  collect();
+  // Destructors are running as these begin. If a signal has stopped one, its registers are roots, and the vector
+  // registers hold whatever its thread last copied, which may be the addresses of other objects.
+  for (int cycles = 0; cycles < 4; ++cycles) collect();
   CHECK(destroyed == made);
 }
 
