@@ -61,7 +61,8 @@ void Acceptor::run() {
 void Acceptor::admit(Socket socket) try {
   const int descriptor = socket.descriptor;
   if (connections_.size() == kMostConnections) {
-    return turn_away(descriptor, {503, fmt::format("the debug server takes {} connections at a time", kMostConnections)});
+    return turn_away(descriptor,
+                     {503, fmt::format("the debug server takes {} connections at a time", kMostConnections)});
   }
   std::list<Connection> newcomer;
   Connection& connection = newcomer.emplace_back(std::move(socket));
