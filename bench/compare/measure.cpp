@@ -24,6 +24,8 @@ void record(const std::string& output, const Contender& contender, std::vector<F
   }
 }
 
+bool is_weft(const Contender& contender) { return contender.name == contenders().front().name; }
+
 // Returns whether the contender should run this workload again.
 bool run_once(const Plan& plan, const std::string& workload, const Contender& contender, Measurements& measurements) {
   weft::test::ProcessOptions options{.args = {workload}, .env = contender.env, .time_limit = std::chrono::minutes(10)};
@@ -33,11 +35,9 @@ bool run_once(const Plan& plan, const std::string& workload, const Contender& co
   if (result.ok()) {
     record(result.out, contender, measurements.figures);
     std::cerr << '.';
-  } else if (result.exit_code != kUnknownWorkload || !result.err.starts_with("usage:")) {
+  } else if (is_weft(contender) || result.exit_code != kUnknownWorkload || !result.err.starts_with("usage:")) {
     std::cerr << '\n' << contender.name << " failed at " << workload << ": " << result;
     measurements.failed = true;
-  } else if (contender.name == contenders().front().name) {
-    std::cerr << "(weft_bench has no such workload) ";
   }
   return result.ok();
 }
@@ -72,7 +72,12 @@ Measurements measure(const Plan& plan) {
     // Taking turns spreads any drift in the machine's speed over all sides.
     for (int run = 0; run < plan.runs; ++run) {
       for (auto contender = running.begin(); contender != running.end();) {
-        contender = run_once(plan, workload, *contender, measurements) ? contender + 1 : running.erase(contender);
+        if (run_once(plan, workload, *contender, measurements)) {
+          ++contender;
+        } else {
+          // Only weft refuses a bad size. Given one, Go's skynet starts goroutines until memory runs out.
+          contender = running.erase(contender, is_weft(*contender) ? running.end() : contender + 1);
+        }
       }
     }
     fmt::print(stderr, "\n");

@@ -73,6 +73,16 @@ TEST_CASE_METHOD(Contenders, "a peer may lack a workload, but a failed run fails
   CHECK(read_file(markdown) == "the last good table");
 }
 
+TEST_CASE_METHOD(Contenders, "no peer is given what weft has refused") {
+  add("weft_bench", GENERATE("echo does not hold: SIZE is a power of ten >&2; exit 1", "echo usage: >&2; exit 2"));
+  add("go_peer", "echo $1.time 1 ns/op");
+  const ProcessResult result = compare({"skynet", "--size", "5000"});
+  INFO(result);
+  CHECK_FALSE(result.ok());
+  CHECK_THAT(result.err, ContainsSubstring("weft failed at skynet"));
+  CHECK(read_file(folder.path() / "log") == "weft_bench\n");
+}
+
 TEST_CASE_METHOD(Contenders, "the grid gives both sides each size and GOMAXPROCS") {
   add("weft_bench", "echo $1.time 10000 ns/op");
   add("go_peer", "echo $1.time $(($2 * GOMAXPROCS)) ns/op");
