@@ -160,7 +160,7 @@ TEST_CASE("pulls that change hands at random match a model") {
       const auto take = [&] { value = chosen.pull.next(); };
       switch (dice.below(8)) {
         case 0: {
-          const auto limit = static_cast<int>(dice.below(20));
+          const int limit = dice.below(20);
           const auto body = [limit, step](auto yield) {
             if (step % 3 == 0) weft::lock_os_thread();
             for (const int value : count_to(limit)) {

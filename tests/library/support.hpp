@@ -3,13 +3,14 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
-#include <random>
 #include <weft/weft.hpp>
 
 #include "tests/shake/shaken.hpp"
+#include "tests/support/dice.hpp"
 #include "tests/support/procs.hpp"
 
 using namespace std::chrono_literals;
+using weft::test::Dice;
 
 // Runs `body` at several GOMAXPROCS, from a plain thread and from a goroutine.
 inline void everywhere(const std::function<void()>& body) {
@@ -32,14 +33,3 @@ inline std::size_t live_heap() {
   weft::collect();  // Destructors keep what they reach for one more cycle.
   return weft::gc_stats().live_bytes;
 }
-
-class Dice {
- public:
-  explicit Dice(unsigned seed) : engine_(seed) {}
-
-  std::size_t below(std::size_t limit) { return engine_() % limit; }
-  std::chrono::seconds seconds_below(std::size_t limit) { return std::chrono::seconds(below(limit)); }
-
- private:
-  std::mt19937 engine_;
-};

@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <thread>
 #include <weft/weft.hpp>
 
 #include "rt/net/address.hpp"
+#include "tests/support/wait_until.hpp"
 
 // Outside weft's namespace, so that stacks show it as the user's.
 namespace planted {
@@ -67,10 +66,6 @@ class Client {
 };
 
 inline Reply get(const DebugServer& server, const std::string& target) { return Client(server).ask(target).reply(); }
-
-inline void wait_until(FunctionRef<bool()> is_so) {
-  while (!is_so()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
 
 // Text that is markup in HTML, JSON and Prometheus alike.
 inline constexpr std::string_view kMarkup = "</script><img id=planted>\"\\\n%JSON%";

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <functional>
 #include <thread>
 
 #include "base/signal/interrupt.hpp"
+#include "tests/support/wait_until.hpp"
 
 namespace weft::test {
 
@@ -59,9 +59,5 @@ class HostHandler {
   int signal_;
   struct sigaction previous_ {};
 };
-
-inline void wait_until(const std::function<bool()>& condition) {
-  while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds(200));
-}
 
 }  // namespace weft::test

@@ -3,12 +3,12 @@
 #include <list>
 #include <memory>
 #include <queue>
-#include <random>
 #include <sstream>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "tests/support/dice.hpp"
 #include "tests/types/support.hpp"
 
 namespace weft::test {
@@ -23,24 +23,15 @@ struct Item {
   Ptr<Tracked> far;
 };
 
-class Dice {
- public:
-  explicit Dice(unsigned seed) : random_(seed) {}
-  int operator()(std::size_t sides) { return static_cast<int>(random_() % sides); }
-
- private:
-  std::minstd_rand random_;
-};
-
 // The same text is compiled for both containers.
 template <class V>
 void change_vector(V& v, Dice& dice) {
-  const int value = dice(1000);
-  const int count = dice(9);
-  const int at = dice(v.size() + 1);
+  const int value = dice.below(1000);
+  const int count = dice.below(9);
+  const int at = dice.below(v.size() + 1);
   const int rest = static_cast<int>(v.size()) - at;
   const std::list<int> source(count, value);
-  switch (dice(rest == 0 ? 12 : 19)) {
+  switch (dice.below(rest == 0 ? 12 : 19)) {
     case 0: return v.push_back(value);
     case 1: return void(v.emplace_back(value));
     case 2: return void(v.emplace(v.begin() + at, value));
@@ -65,9 +56,9 @@ void change_vector(V& v, Dice& dice) {
 
 template <class M>
 int change_map(M& m, Dice& dice) {
-  const int key = dice(300) * 1024;
-  const int value = dice(1000);
-  switch (dice(14)) {
+  const int key = dice.below(300) * 1024;
+  const int value = dice.below(1000);
+  switch (dice.below(14)) {
     case 0: return m[key] = value, 0;
     case 1: return m.emplace(key, value).second;
     case 2: return m.try_emplace(key, value).second;

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "tests/server/support.hpp"
+#include "tests/support/scenario.hpp"
 
 namespace {
 
@@ -62,11 +63,12 @@ void debugged() {
   std::raise(SIGTRAP);
 }
 
+void start() {
+  weft::run([] { std::puts("ran"); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::string_view name = argc > 1 ? argv[1] : "";
-  if (name == "busy") busy();
-  if (name == "debugged") debugged();
-  if (name == "start") weft::run([] { std::puts("ran"); });
+  return run_scenario(argc, argv, {{"busy", busy}, {"debugged", debugged}, {"start", start}});
 }
