@@ -8,6 +8,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/shown.hpp"
 #include "tests/support/tools.hpp"
 
 namespace weft::base {
@@ -156,7 +157,7 @@ TEST_CASE_METHOD(FakeRoot, "only the constructor allocates") {
   LEAVE_OUT_IF(test::has_tsan() || test::has_valgrind(), "the tool replaces malloc first");
   describe("1:cpu:/app\n", v1_mount("cpu"));
   write_v1("/cg/cpu/app", "300000");
-  CHECK(test::run_program("cpu_limit_allocations", {.args = {root()}}).out == "yes no\n");
+  CHECK(test::shown(test::run_program("cpu_limit_allocations", {.args = {root()}})).out == "yes no\n");
 }
 
 TEST_CASE("affinity is followed, even below two") {

@@ -6,6 +6,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/shown.hpp"
 
 namespace weft::base {
 namespace {
@@ -118,9 +119,10 @@ TEST_CASE("a refusal shows control characters as escapes") {
 }
 
 TEST_CASE("the process reads its environment, and exits on a bad value") {
-  CHECK(test::run_program("print_settings", {.env = {"GOGC=250"}}).out == "250\n");
+  CHECK(test::shown(test::run_program("print_settings", {.env = {"GOGC=250"}})).out == "250\n");
 
   const test::ProcessResult bad = test::run_program("print_settings", {.env = {"GOMEMLIMIT=1GB"}});
+  INFO(bad);
   CHECK(bad.exit_code == 2);
   CHECK(bad.out.empty());
   CHECK(bad.err.starts_with("weft: GOMEMLIMIT=\"1GB\""));

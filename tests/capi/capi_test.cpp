@@ -8,6 +8,7 @@
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/project.hpp"
+#include "tests/support/shown.hpp"
 #include "tests/support/tools.hpp"
 
 namespace weft::test {
@@ -71,6 +72,7 @@ TEST_CASE("a channel wakes the host's event loop") { passes("event-loop", "threa
 
 TEST_CASE("a store where the collector does not look is fatal") {
   const ProcessResult result = run_program("capi_scenario", {.args = {"global"}});
+  INFO(result);
   CHECK(result.exit_code == 2);
   CHECK_THAT(result.err, ContainsSubstring("keep the pointer in a weft_root"));
 }
@@ -151,7 +153,7 @@ TEST_CASE("the assist profile names the script's function and line") {
 }
 
 TEST_CASE("even a short script's profiles show its lines") {
-  CHECK_THAT(twine({example("primes.tw"), GENERATE("allocs", "block")}).out, ContainsSubstring("primes.tw:"));
+  CHECK_THAT(shown(twine({example("primes.tw"), GENERATE("allocs", "block")})).out, ContainsSubstring("primes.tw:"));
 }
 
 TEST_CASE("twine names the line of a script's mistake") {
@@ -165,6 +167,7 @@ TEST_CASE("twine names the line of a script's mistake") {
   }));
   const TempDir folder;
   const ProcessResult result = twine({folder.write("bad.tw", script)});
+  INFO(result);
   CHECK(result.exit_code == 1);
   CHECK_THAT(result.err, ContainsSubstring("bad.tw" + message));
 }

@@ -6,6 +6,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/shown.hpp"
 #include "tests/support/tools.hpp"
 
 namespace weft::test {
@@ -92,14 +93,14 @@ TEST_CASE("short of descriptors, jobs fail by name, and functions have their nam
 TEST_CASE("with no descriptor, the runtime cannot start, and a name is not called unknown") {
   if (const auto result = ordeal({"descriptors", "1", "cold"})) check_died(*result, "Too many open files");
   if (const auto result = ordeal({"descriptors", "0", "warm", "lookup"}))
-    CHECK_THAT(result->out, ContainsSubstring("Too many open files"));
+    CHECK_THAT(shown(*result).out, ContainsSubstring("Too many open files"));
 }
 
 TEST_CASE("the debug server keeps a caller waiting until there is a descriptor, and turns it away with no thread") {
   if (const auto result = ordeal({"descriptors", "0", "warm", "caller"}))
-    CHECK_THAT(result->out, StartsWith("HTTP/1.1 200 "));
+    CHECK_THAT(shown(*result).out, StartsWith("HTTP/1.1 200 "));
   if (const auto result = ordeal({"threads", "0", "warm", "caller"}))
-    CHECK_THAT(result->out, StartsWith("HTTP/1.1 503 ") && ContainsSubstring("ulimit -u"));
+    CHECK_THAT(shown(*result).out, StartsWith("HTTP/1.1 503 ") && ContainsSubstring("ulimit -u"));
 }
 
 TEST_CASE("the debug server outlives the failure of each allocation that a request makes") {
@@ -133,7 +134,7 @@ TEST_CASE("an old kernel does as well, and a /proc that is closed or blank prove
 
 TEST_CASE("a kernel without guard regions still catches an overflow") {
   const auto result = ordeal({"old-kernel", "0", "cold", "overflow"});
-  if (result) CHECK_THAT(result->err, ContainsSubstring("fatal error: stack overflow"));
+  if (result) CHECK_THAT(shown(*result).err, ContainsSubstring("fatal error: stack overflow"));
 }
 
 TEST_CASE("a filter that refuses membarrier's barrier alone ends the process, and is named") {

@@ -7,6 +7,7 @@
 #include "tests/leakcheck/shapes.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/procs.hpp"
+#include "tests/support/shown.hpp"
 
 namespace weft::test {
 
@@ -84,7 +85,7 @@ const LeakFinding* find_labelled(const LeakReport& report, std::string_view valu
 }
 
 ProcessResult scenario(std::vector<std::string> args, const std::string& debug = "") {
-  return run_program("scenario", {.args = std::move(args), .env = {"GODEBUG=" + debug}});
+  return shown(run_program("scenario", {.args = std::move(args), .env = {"GODEBUG=" + debug}}));
 }
 
 }  // namespace

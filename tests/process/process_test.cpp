@@ -74,7 +74,8 @@ TEST_CASE("a failing goroutine is reported with its stack and its creator") {
 }
 
 TEST_CASE("GOTRACEBACK chooses how much is reported") {
-  CHECK_THAT(end_by("throw", {"GOTRACEBACK=none"}).err, !ContainsSubstring("goroutine"));
+  CHECK_THAT(end_by("throw", {"GOTRACEBACK=none"}).err,
+             ContainsSubstring("panic: ") && !ContainsSubstring("goroutine"));
 
   const ProcessResult all = end_by("throw", {"GOTRACEBACK=all", "GOMAXPROCS=1"});
   CHECK(shows_others(all));

@@ -145,6 +145,7 @@ TEST_CASE("heap and live_bytes_by_type show what the last cycle found alive") {
 TEST_CASE("the default rate keeps the totals while it skips stacks, and GODEBUG sets the rate") {
   if (!have_go()) return;
   const ProcessResult result = run_program("default_rate", {.env = {"GODEBUG"}});
+  CAPTURE(result.exit_code, result.signal, result.err);
   REQUIRE(result.ok());
   const Top space(result.out, "alloc_space");
   INFO(space.text);

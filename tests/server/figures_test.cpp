@@ -209,8 +209,9 @@ TEST_CASE("the example's fix ends its cycles") {
   INFO(result);
   std::string word;
   int cycles = -1;
-  std::istringstream(result.out) >> word >> word >> cycles;
+  std::istringstream(result.out) >> word >> word >> cycles >> word;
   CHECK(result.ok());
+  REQUIRE(word == "cycles");
   CHECK(cycles <= 2);  // The catalogue's own may be ending.
 }
 

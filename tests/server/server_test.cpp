@@ -1,11 +1,13 @@
 #include <list>
 #include <optional>
 #include <sstream>
+#include <thread>
 
 #include "diag/server/acceptor.hpp"
 #include "diag/server/http.hpp"
 #include "tests/diag/go_pprof.hpp"
 #include "tests/server/support.hpp"
+#include "tests/support/shown.hpp"
 
 namespace weft::test {
 
@@ -27,10 +29,12 @@ TEST_CASE("an address that cannot be used is refused by name") {
 
 TEST_CASE("WEFT_DEBUG_ADDR starts a server, and nothing else does") {
   const auto start = [](const std::string& setting) {
-    return run_program("scenario", {.args = {"start"}, .env = {setting}});
+    return shown(run_program("scenario", {.args = {"start"}, .env = {setting}}));
   };
-  CHECK(start("WEFT_DEBUG_ADDR").err.empty());
-  CHECK(start("WEFT_DEBUG_ADDR= ").err.empty());
+  for (const char* unset : {"WEFT_DEBUG_ADDR", "WEFT_DEBUG_ADDR= "}) {
+    const ProcessResult quiet = start(unset);
+    CHECK((quiet.out == "ran\n" && quiet.err.empty()));
+  }
   CHECK_THAT(start("WEFT_DEBUG_ADDR=:0").err, ContainsSubstring("http://127.0.0.1:"));
   const ProcessResult bad = start("WEFT_DEBUG_ADDR=yes");
   CHECK(bad.exit_code == 2);

@@ -14,6 +14,7 @@
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/project.hpp"
+#include "tests/support/shown.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/symbols/suspended.hpp"
 
@@ -123,8 +124,8 @@ TEST_CASE("code without a name is known by its file and offset") {
 TEST_CASE("debug information is found beside a stripped file") {
   const Copy library("O2", "detached.so");
   const std::string debug = library.path + ".debug";
-  REQUIRE(run_command("objcopy", {.args = {"--only-keep-debug", library.path, debug}}).ok());
-  REQUIRE(run_command("objcopy", {.args = {"--strip-all", "--add-gnu-debuglink=" + debug, library.path}}).ok());
+  REQUIRE(shown(run_command("objcopy", {.args = {"--only-keep-debug", library.path, debug}})).ok());
+  REQUIRE(shown(run_command("objcopy", {.args = {"--strip-all", "--add-gnu-debuglink=" + debug, library.path}})).ok());
   CHECK(fixture_lines(stack_in(library.path)) == marked_lines());
 }
 
