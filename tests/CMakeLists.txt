@@ -77,8 +77,9 @@ function(add_test_folder folder name variant)
   if(variant STREQUAL "default")
     target_precompile_headers(${name}_test REUSE_FROM test_pch)
   endif()
-  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}_test> $<$<STREQUAL:${variant},shaken>:~[unshaken]>
-    COMMAND_EXPAND_LISTS)
+  # Some tests count the whole process's leaks, and come first for that. Newer Catch2 would shuffle them.
+  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}_test> --order decl
+    $<$<STREQUAL:${variant},shaken>:~[unshaken]> COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
   if(sanitizer OR launcher)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT "${tool_settings}")
