@@ -136,7 +136,7 @@ TEST_CASE("keys that come and go leave nothing behind") {
   CHECK(live() - before < full / 20);
 }
 
-TEST_CASE("Pool gives back what was put, and otherwise makes something") {
+TEST_CASE("Pool gives back what was put, and otherwise makes something", "[unshaken]") {
   AT_SEVERAL_PROCS();
   Pool<int> pool([] { return make<int>(7); });
   Pool<int> other;

@@ -44,7 +44,7 @@ TEST_CASE("each destructor runs exactly once, in cycles too, and collect() waits
     });
   }
   for (int round = 0; round < 3; ++round) {
-    collect();
+    collect_alone();
     CHECK(std::count(runs.begin(), runs.end(), 1) == 20000);
   }
 }
@@ -169,9 +169,8 @@ TEST_CASE("no destructor runs inside make, so one may take a lock that the maker
       });
     }
   });
-  // Destructors are running as these begin. If a signal has stopped one, its registers are roots, and the vector
-  // registers hold whatever its thread last copied, which may be the addresses of other objects.
-  for (int cycles = 0; cycles < 4; ++cycles) collect();
+  collect();
+  collect_alone();
   CHECK(destroyed == made);
 }
 
