@@ -169,7 +169,6 @@ TEST_CASE("no destructor runs inside make, so one may take a lock that the maker
       });
     }
   });
-  collect();
   collect_alone();
   CHECK(destroyed == made);
 }

@@ -6,6 +6,8 @@
 #include <thread>
 #include <weft/weft.hpp>
 
+#include "gc/cycle/destructors.hpp"
+#include "gc/cycle/state.hpp"
 #include "rt/goroutine/registry.hpp"
 #include "tests/shake/shaken.hpp"
 #include "tests/support/procs.hpp"
@@ -34,17 +36,18 @@ class Tracked {
   int value_;
 };
 
-// A collection that frees all the garbage, since no goroutine that runs destructors is about. If a signal stopped one,
-// its registers would be roots, and the vector registers hold whatever addresses its thread last copied.
+// A collection that frees all the garbage, since no goroutine that runs destructors is about or due. If a signal
+// stopped one, its registers would be roots, and the vector registers hold whatever addresses its thread last copied.
 inline void collect_alone() {
-  const auto is_about = [](const rt::Goroutine& one) { return one.status != rt::Status::kDead && one.is_system; };
-  while (std::ranges::any_of(rt::all_goroutines(), is_about)) sleep(std::chrono::microseconds(100));
+  const auto is_helper = [](const rt::Goroutine& one) { return one.status != rt::Status::kDead && one.is_system; };
+  while (gc::state.phase != gc::Phase::kIdle || gc::destructors_started() != gc::destructors_queued() ||
+         std::ranges::any_of(rt::all_goroutines(), is_helper))
+    sleep(std::chrono::microseconds(100));
   collect();
 }
 
 // The Tracked objects that survive a collection. Storage may wait a cycle for the destructors that can reach it.
 inline int survivors() {
-  if (is_shaken()) collect();  // One of its own cycles may be about to start such a goroutine.
   collect_alone();
   collect_alone();
   return Tracked::alive;
