@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -78,6 +79,7 @@ void crowd() {
     ends.push_back(listener.accept());
   }
   const int threads_before = weft::base::count_threads();
+  const weft::Time start = weft::now();
   for (const net::Conn& conn : ends) {
     readers.go([&] {
       std::array<char, 1> byte{};
@@ -87,10 +89,11 @@ void crowd() {
   }
   while (started < kEnds) weft::sleep(1ms);
   const int extra = weft::base::count_threads() - threads_before;
+  // Each P may have yet to get its thread, and each of its time slices may end with a signal, which takes another.
+  const auto few = std::min<std::int64_t>(weft::max_procs() * (1 + (weft::now() - start) / 10ms) + 16, kEnds / 10);
   for (const net::Conn& conn : ends) conn.write("x"sv);
   readers.wait();
-  // Each P may have yet to get its thread, and on a loaded machine a few goroutines are preempted, which takes more.
-  std::printf("%d waited, on %s threads\n", served.load(), extra <= weft::max_procs() + 16 ? "a few" : "many");
+  std::printf("%d waited, on %s threads\n", served.load(), extra <= few ? "a few" : "many");
   std::printf("%d more than before\n", extra);
 }
 
