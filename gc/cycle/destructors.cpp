@@ -3,14 +3,25 @@
 #include <mutex>
 #include <utility>
 
-#include "base/wiped_vector.hpp"
+#include "base/metadata.hpp"
 #include "gc/cycle/marking.hpp"
 #include "gc/heap/heap.hpp"
 
 namespace weft::gc {
 namespace {
 
-using Objects = base::WipedVector<std::uintptr_t>;
+// An address that no scan takes for one. Lists of these linger in freed memory, and in the vector registers that copied
+// them, which are roots of any goroutine that a signal stops on that thread. They would keep the slots' next objects.
+class Disguised {
+ public:
+  explicit Disguised(std::uintptr_t address) : complement_(~address) {}
+  [[nodiscard]] Object object() const { return find_slot(~complement_); }
+
+ private:
+  std::uintptr_t complement_;
+};
+
+using Objects = base::MetadataVector<Disguised>;
 
 constexpr std::uintptr_t kQueued = 1;  // in a trailer
 
@@ -42,11 +53,12 @@ void drain(Marker& marker) {
 
 // Marks the objects and all that they reach, and adds those not queued before to `fresh`.
 void keep(const Objects& dead, Marker& marker, Objects& fresh) {
-  for (const std::uintptr_t address : dead) {
-    std::uintptr_t& trailer = trailer_of(find_slot(address));
-    if ((trailer & kQueued) == 0) fresh.push_back(address);
+  for (const Disguised one : dead) {
+    const Object object = one.object();
+    std::uintptr_t& trailer = trailer_of(object);
+    if ((trailer & kQueued) == 0) fresh.push_back(one);
     trailer |= kQueued;
-    marker.shade(nullptr, address);
+    marker.shade(nullptr, object.address);
     drain(marker);
   }
 }
@@ -54,16 +66,16 @@ void keep(const Objects& dead, Marker& marker, Objects& fresh) {
 // Storage is ready when no other pending destructor reaches it. In a cycle of storage, the first one found goes first.
 Objects ready_storage(const Objects& storage, Marker& marker) {
   Objects in_cycles;
-  for (const std::uintptr_t address : storage) {
-    const Object object = find_slot(address);
+  for (const Disguised one : storage) {
+    const Object object = one.object();
     if (!object.is_white()) continue;
-    marker.scan_contents(address, object.size);
+    marker.scan_contents(object.address, object.size);
     drain(marker);
-    if (!object.is_white()) in_cycles.push_back(address);
+    if (!object.is_white()) in_cycles.push_back(one);
   }
   Objects ready = std::move(in_cycles);
-  for (const std::uintptr_t address : storage) {
-    if (find_slot(address).is_white()) ready.push_back(address);
+  for (const Disguised one : storage) {
+    if (one.object().is_white()) ready.push_back(one);
   }
   return ready;
 }
@@ -81,7 +93,7 @@ std::size_t queue_destructors(Marker& marker) {
     heap::each_object(span, [&](const Object& object) {
       if (!object.is_white() || trailer_of(object) == 0) return;
       const bool waits = finalizer_of(object)->is_storage && (trailer_of(object) & kQueued) == 0;
-      (waits ? storage : objects).push_back(object.address);
+      (waits ? storage : objects).emplace_back(object.address);
     });
   });
   Objects fresh;
@@ -119,7 +131,7 @@ bool run_next_destructor(FunctionRef<void(std::uint64_t)> begin) {
       queue->head = 0;
       return false;
     }
-    object = find_slot(std::exchange(queue->objects[queue->head++], 0));
+    object = queue->objects[queue->head++].object();
     begin(queue->started);
     const bool caught_up = ++queue->started == queue->overdue;
     lock.unlock();

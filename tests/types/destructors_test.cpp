@@ -130,21 +130,21 @@ TEST_CASE("destructors that block do not hold up the others") {
   WaitGroup begun;
   begun.add(kEach + 1);
   std::atomic<bool> all_begun = false;
-  run([&] {
-    dying([&] {
-      begun.done();
-      while (!all_begun) {
-      }
-    });
-    for (int i = 0; i < kEach; ++i) {
-      dying([&] {
-        begun.done();
-        begun.wait();
-        all_begun = true;
-      });
+  // They wait for each other, so one cycle must find them all: none may begin while they are being made.
+  collect_alone();
+  dying([&] {
+    begun.done();
+    while (!all_begun) {
     }
   });
-  collect();
+  for (int i = 0; i < kEach; ++i) {
+    dying([&] {
+      begun.done();
+      begun.wait();
+      all_begun = true;
+    });
+  }
+  collect_alone();
   CHECK(all_begun);
 }
 
