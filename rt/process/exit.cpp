@@ -28,6 +28,7 @@ using base::Nanos;
 
 constexpr Nanos kHaltPatience = 3 * base::kSecond;
 constexpr Nanos kStreamPatience = base::kSecond;
+constexpr Nanos kLongPatience = base::kSecond;  // for a wait that some other thread might end
 
 struct Hook {
   void (*call)();
@@ -120,6 +121,23 @@ std::uint64_t endless_wait_of(pid_t thread) {
   return status ? status->switches : 0;
 }
 
+// Whether one of the runtime's other threads runs, or waits for a CPU. It may be about to release a lock of libc's, or
+// to end a pause.
+bool is_any_thread_at_work() {
+  const auto is_at_work = [](pid_t thread) {
+    if (thread == 0 || thread == base::thread_id()) return false;
+    const std::optional<base::ThreadStatus> status = base::read_thread_status(thread);
+    return status && !status->asleep && !status->exited;
+  };
+  for (const Machine* machine = newest_machine(); machine != nullptr; machine = machine->older) {
+    if (is_at_work(machine->thread)) return true;
+  }
+  for (const ServiceThread* service = newest_service_thread(); service != nullptr; service = service->older) {
+    if (is_at_work(service->thread)) return true;
+  }
+  return is_machine_starting();
+}
+
 }  // namespace
 
 void watch_for_exit() {
@@ -139,7 +157,7 @@ bool has_halted_for_exit() { return has_halted && !is_reprieved && exiting_threa
 Nanos patience_at_exit() {
   // A goroutine that is exiting is on one of the runtime's threads, and then the main thread is the host's one.
   const bool is_alone = base::count_threads() == thread_count() + base::tools::tool_threads() + 1;
-  return is_alone ? 20 * base::kMillisecond : base::kSecond;
+  return is_alone ? 20 * base::kMillisecond : kLongPatience;
 }
 
 Reprieve::Reprieve() {
@@ -164,7 +182,9 @@ bool watch_exiting_thread(Nanos now) {
     const std::lock_guard lock(reprieve_lock);
     if (!is_halted && !is_reprieved) begin_halt();
   } else if (is_halted && now - since > patience_at_exit()) {
-    end_halt();
+    // The wait may have ended during the look at the others.
+    if (now - since > kLongPatience || (!is_any_thread_at_work() && endless_wait_of(exiting_thread) == wait))
+      end_halt();
   }
   return !is_halted;
 }

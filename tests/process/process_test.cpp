@@ -149,6 +149,13 @@ TEST_CASE("an exit handler that waits for a goroutine finishes") {
   CHECK((result.ok() && result.out == "finished"));
 }
 
+TEST_CASE("goroutines stay stopped while an exit handler waits for a thread that is still at work") {
+  LEAVE_OUT_IF(has_tool(), "the tool may put that thread to sleep");
+  const ProcessResult result = end_by("exit awaits a busy thread");
+  INFO(result);
+  CHECK((result.ok() && result.out == "finished"));
+}
+
 TEST_CASE("the exit hook can use goroutines, and comes before destructors") {
   CHECK(end_by("exit hook").out == "hook destructor");
 }

@@ -203,6 +203,31 @@ void exit_awaits_lock() {
   });
 }
 
+// The lock's holder needs only time, as one does that the kernel has set aside.
+void exit_awaits_busy_thread() {
+  static std::mutex mutex;
+  static std::atomic<bool> is_locked;
+  static std::atomic<bool> is_exiting;
+  go([] {
+    blocking([] {
+      const std::lock_guard lock(mutex);
+      for (is_locked = true; !is_exiting;) {
+      }
+      for (const Time until = now() + 150ms; now() < until;) {
+      }
+    });
+  });
+  go([] {
+    for (;; sleep(1ms)) expect(!is_exiting);
+  });
+  while (!is_locked) usleep(100);
+  at_exit([] {
+    is_exiting = true;
+    const std::lock_guard lock(mutex);
+    say("finished");
+  });
+}
+
 void strand_task() {
   WaitGroup group;
   group.go([] { sleep(1h); });
@@ -293,6 +318,7 @@ int main(int argc, char** argv) {
                           run([] {});
                           at_exit(wait_for_ever);
                         }},
+                       {"exit awaits a busy thread", exit_awaits_busy_thread},
                        {"strand a task", strand_task},
                        {"exit with tasks", exit_with_tasks},
                        {"exit hook", exit_hook},
