@@ -77,11 +77,14 @@ function(add_test_folder folder name variant)
   if(variant STREQUAL "default")
     target_precompile_headers(${name}_test REUSE_FROM test_pch)
   endif()
+  if(variant STREQUAL "shaken" AND NOT launcher AND NOT CMAKE_CROSSCOMPILING)
+    set(launcher timeout --foreground --signal=QUIT 280) # A hang may never recur, so it shows its stacks.
+  endif()
   # Some tests count the whole process's leaks, and come first for that. Newer Catch2 would shuffle them.
   add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}_test> --order decl
     $<$<STREQUAL:${variant},shaken>:~[unshaken]> COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
-  if(sanitizer OR launcher)
+  if(sanitizer OR WEFT_TEST_VALGRIND)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT "${tool_settings}")
   endif()
 
