@@ -88,6 +88,7 @@ TEST_CASE("the collector closes a Conn that nobody holds, and no other") {
   const Conn orphan = listener.accept();
   const auto held = start([address = listener.address()] { read_some(net::dial(address)); });
   const Conn other = listener.accept();
+  await_waiter();  // Stopped by a signal, its registers might point to the other.
   collect();
   CHECK(read_all(orphan) == "dropped");
   other.write("still there"sv);
