@@ -86,11 +86,13 @@ TEST_CASE("the collector closes a Conn that nobody holds, and no other") {
   const net::Listener listener = net::listen("127.0.0.1:0");
   net::dial(listener.address()).write("dropped"sv);
   const Conn orphan = listener.accept();
-  const auto held = start([address = listener.address()] { read_some(net::dial(address)); });
-  const Conn other = listener.accept();
-  await_waiter();  // Stopped by a signal, its registers might point to the other.
+  while (num_goroutine() != 0) sleep(100us);  // A stale word in any goroutine's frames could keep it for good.
   collect();
   CHECK(read_all(orphan) == "dropped");
+
+  const auto held = start([address = listener.address()] { read_some(net::dial(address)); });
+  const Conn other = listener.accept();
+  collect();
   other.write("still there"sv);
   CHECK_FALSE(outcome(held).code());
 }
