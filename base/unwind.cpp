@@ -18,12 +18,18 @@ constexpr int kFramePointerRegister = 6;
 constexpr int kFramePointerRegister = 29;
 #endif
 
+bool is_throwing(std::uintptr_t function) {
+  const auto is = [function](auto* known) { return function == reinterpret_cast<std::uintptr_t>(known); };
+  return is(_Unwind_RaiseException) || is(_Unwind_Resume) || is(_Unwind_Resume_or_Rethrow) || is(_Unwind_ForcedUnwind);
+}
+
 // Collects PCs or FrameStates.
 template <class Entry>
 struct Walk {
   std::span<Entry> entries;
   std::size_t count = 0;
   bool started = false;
+  bool has_met_signal = false;
 
   static _Unwind_Reason_Code step(_Unwind_Context* frame, void* arg) {
     auto& walk = *static_cast<Walk*>(arg);
@@ -43,29 +49,22 @@ struct Walk {
     } else {
       walk.entries[walk.count++] = pc;
     }
-    return _URC_NO_REASON;
+    walk.has_met_signal |= interrupted != 0;
+    return walk.has_met_signal && is_throwing(_Unwind_GetRegionStart(frame)) ? _URC_END_OF_STACK : _URC_NO_REASON;
   }
 };
-
-bool is_throwing(std::uintptr_t function) {
-  const auto is = [function](auto* known) { return function == reinterpret_cast<std::uintptr_t>(known); };
-  return is(_Unwind_RaiseException) || is(_Unwind_Resume) || is(_Unwind_Resume_or_Rethrow) || is(_Unwind_ForcedUnwind);
-}
 
 struct SampleWalk {
   Walk<std::uintptr_t> walk;
   SampleOptions options;
-  bool has_met_signal = false;
 
   static _Unwind_Reason_Code step(_Unwind_Context* frame, void* arg) {
-    auto& [walk, options, has_met_signal] = *static_cast<SampleWalk*>(arg);
+    auto& [walk, options] = *static_cast<SampleWalk*>(arg);
     int interrupted = 0;
     _Unwind_GetIPInfo(frame, &interrupted);
-    if (interrupted != 0 && !std::exchange(has_met_signal, true) && options.from_signal) walk.count = 0;
-    const std::uintptr_t function = _Unwind_GetRegionStart(frame);
-    if (options.stop_at != 0 && function == options.stop_at) return _URC_END_OF_STACK;
-    const _Unwind_Reason_Code result = Walk<std::uintptr_t>::step(frame, &walk);
-    return has_met_signal && is_throwing(function) ? _URC_END_OF_STACK : result;
+    if (interrupted != 0 && !walk.has_met_signal && options.from_signal) walk.count = 0;
+    if (options.stop_at != 0 && _Unwind_GetRegionStart(frame) == options.stop_at) return _URC_END_OF_STACK;
+    return Walk<std::uintptr_t>::step(frame, &walk);
   }
 };
 

@@ -3,6 +3,9 @@
 // Every PC here lies inside the instruction that its frame is executing. For a call that is the return address less
 // one, so it symbolises to the line of the call and not to the line after. Stacks are listed innermost first.
 //
+// A list ends at a throw that a signal has interrupted, since that may be halfway through overwriting its callers'
+// registers.
+//
 // Unwinding allocates nothing and, from glibc 2.35 on, takes no lock, so it is safe in a signal handler.
 #pragma once
 
@@ -33,8 +36,7 @@ struct SampleOptions {
   std::uintptr_t stop_at = 0;  // A function that is left out, with its callers.
 };
 
-// The same for a profiler, which may have stopped the thread at any instruction. The stack ends at a throw that a
-// signal has interrupted, since that may be halfway through overwriting its callers' registers.
+// The same for a profiler, which may have stopped the thread at any instruction.
 std::size_t unwind_for_sample(std::span<std::uintptr_t> pcs, SampleOptions options);
 
 // The same for a context of base/context.hpp, which must stay suspended meanwhile. Its stack is only read.
