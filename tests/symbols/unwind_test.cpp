@@ -13,6 +13,7 @@
 #include "base/symbols.hpp"
 #include "base/unwind_cache.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/process.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/symbols/suspended.hpp"
 
@@ -226,6 +227,13 @@ TEST_CASE("the cache cuts deep stacks short, and takes stacks whose top is unkno
   CHECK(cache.pcs(id).size() == base::kMaxStackDepth);
   CHECK(cache.unwind(coroutine.context(), nullptr) == id);
   CHECK(cache.intern(pcs_of(coroutine.context())) == id);
+}
+
+TEST_CASE("a stack can be unwound at any instruction of a throw") {
+  LEAVE_OUT_IF(has_tool(), "the tool delays signals, or takes longer over one than the timer allows");
+  const ProcessResult result = run_program("throwing", {});
+  INFO(result);
+  CHECK(result.ok());
 }
 
 }  // namespace weft::test
